@@ -1,0 +1,64 @@
+"""Buffers that suit vector loads, and arguments that need no second compilation."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba.extending import register_jitable
+
+from .simd import VECTOR_BYTES
+
+CACHE_LINE = 64
+
+
+class CsrRows(NamedTuple):
+    """Sparse rows as kernels take them: finite float64 values, sorted and distinct columns, 64-bit offsets."""
+
+    data: np.ndarray
+    indices: np.ndarray
+    indptr: np.ndarray
+
+
+@register_jitable(_nrt=False)
+def round_up(count: int, multiple: int) -> int:
+    return (count + multiple - 1) // multiple * multiple
+
+
+def padded(count: int, dtype: Any) -> int:
+    """The length of the whole vectors that hold `count` numbers."""
+    return round_up(count, VECTOR_BYTES // np.dtype(dtype).itemsize)
+
+
+@register_jitable
+def aligned_zeros(size: int, dtype: Any) -> np.ndarray:
+    """A flat array that starts on a cache line. A vector that straddles two lines loads at half the rate."""
+    raw = np.zeros(size + CACHE_LINE, dtype)
+    skip = -np.intp(raw.ctypes.data) % CACHE_LINE // raw.itemsize
+    return raw[skip : skip + size]
+
+
+def padded_zeros(n_rows: int, n_columns: int, dtype: Any) -> np.ndarray:
+    """An aligned matrix whose rows are whole vectors, and so may be longer than asked."""
+    stride = padded(n_columns, dtype)
+    return aligned_zeros(n_rows * stride, dtype).reshape(n_rows, stride)
+
+
+def padded_copy(matrix: np.ndarray, dtype: Any) -> np.ndarray:
+    copy = padded_zeros(*matrix.shape, dtype)
+    copy[:, : matrix.shape[1]] = matrix
+    return copy
+
+
+def frozen(array: np.ndarray, dtype: Any = None) -> np.ndarray:
+    """A C-contiguous, read-only view or copy: the one form in which kernels take the caller's data."""
+    view = np.ascontiguousarray(array, dtype).view()
+    if not view.flags.aligned:
+        view = view.copy()
+    view.setflags(False)
+    return view
+
+
+def kernel_rows(X: Any) -> "np.ndarray | CsrRows":
+    """A float array or a canonical SciPy CSR matrix, in the form that kernels take."""
+    if isinstance(X, np.ndarray):
+        return frozen(X)
+    return CsrRows(frozen(X.data, np.float64), frozen(X.indices, np.int64), frozen(X.indptr, np.int64))

@@ -1,0 +1,41 @@
+"""Atomic operations on int64 arrays, by which threads share out work."""
+
+import os
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+
+from .simd.memory import INTP, Memory
+from .simd.tiles import Call, primitive
+
+
+def _cell(call: Call) -> ir.Value:
+    return Memory.at(call, 0).address(call.scalar(1), INTP(1))
+
+
+@primitive(lambda array, index, amount: types.int64)
+def fetch_add(call: Call) -> ir.Value:
+    """Add to a cell, and return what it held."""
+    return call.builder.atomic_rmw("add", _cell(call), call.scalar(2), "acq_rel")
+
+
+@primitive(lambda array, index, expected, new: types.boolean)
+def swap_if(call: Call) -> ir.Value:
+    """Set a cell if it holds what is expected, and say whether it did."""
+    outcome = call.builder.cmpxchg(_cell(call), call.scalar(2), call.scalar(3), "acq_rel", "acquire")
+    return call.builder.extract_value(outcome, 1)
+
+
+@primitive(lambda array, index: types.int64)
+def observe(call: Call) -> ir.Value:
+    """Read a cell, and see all that its last writer had written before it."""
+    return call.builder.load_atomic(_cell(call), "acquire", 8)
+
+
+@primitive(lambda: types.void)
+def yield_core(call: Call) -> None:
+    """Let another thread have this core."""
+    name = "SwitchToThread" if os.name == "nt" else "sched_yield"
+    kind = ir.FunctionType(ir.IntType(32), [])
+    call.builder.call(cgutils.get_or_insert_function(call.builder.module, kind, name), [])

@@ -1,0 +1,168 @@
+"""Passes over whole tables: the statistics of their columns, and converting their rows."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .arrays import aligned_zeros, frozen, padded, padded_copy
+from .jit import inner, kernel
+from .simd import (
+    absolute,
+    convert,
+    load,
+    load_part,
+    maximum,
+    minimum,
+    store,
+    store_part,
+    total,
+    where,
+    width,
+    zeros,
+)
+from .threads import claim, run_blocks
+
+_WEIGHT, _ORIGIN, _SUM, _SQUARES, _LOW, _HIGH, _GAPS, _PEAK = range(8)
+_MOST_PARTS = 64
+
+
+class Moments(NamedTuple):
+    """The statistics of each column over one or more parts of a table, a row for each part.
+
+    The first five leave out missing cells and rows without weight. `peak` is the largest absolute value of all.
+    """
+
+    weight: np.ndarray
+    mean: np.ndarray
+    squares: np.ndarray  # About the mean.
+    low: np.ndarray
+    high: np.ndarray
+    has_missing: np.ndarray
+    peak: np.ndarray
+
+
+@inner
+def _add_moments(
+    X: np.ndarray, weights: np.ndarray, limits: np.ndarray, start: int, stop: int, out: np.ndarray, at: int
+) -> None:
+    like, n_columns, step = zeros(out, 1, 1), X.shape[1], limits.shape[1]
+    for k in range(0, n_columns, width(like)):
+        least, most = load(like, limits, k), load(like, limits, step + k)
+        weight, origin = load(like, out, at + k + _WEIGHT * step), load(like, out, at + k + _ORIGIN * step)
+        sums, squares = load(like, out, at + k + _SUM * step), load(like, out, at + k + _SQUARES * step)
+        low, high = load(like, out, at + k + _LOW * step), load(like, out, at + k + _HIGH * step)
+        gaps, peak = load(like, out, at + k + _GAPS * step), load(like, out, at + k + _PEAK * step)
+        for row in range(start, stop):
+            x = convert(load_part(like, X, row * n_columns + k, n_columns - k), like)
+            gaps, peak = where(x == x, gaps, 1), maximum(absolute(x), peak)
+            share = weights[row] if len(weights) else 1.0
+            if share > 0:
+                counts = (x >= least) & (x <= most)
+                # Sums are taken about the first value, so that a large offset costs no digits.
+                origin = where(counts & (weight == 0), x, origin)
+                moved = where(counts, x - origin, 0)
+                weight, sums, squares = (
+                    where(counts, weight + share, weight),
+                    sums + moved * share,
+                    squares + moved * share * moved,
+                )
+                low, high = minimum(x, low), maximum(x, high)
+        for row, vector in enumerate((weight, origin, sums, squares, low, high, gaps, peak)):
+            store(vector, out, at + k + row * step)
+
+
+@kernel
+def _moments_of_parts(
+    queue: np.ndarray, X: np.ndarray, weights: np.ndarray, limits: np.ndarray, out: np.ndarray
+) -> None:
+    while True:
+        start, stop = claim(queue)
+        if start >= stop:
+            return
+        for first in range(start, stop, 24):
+            _add_moments(
+                X, weights, limits, first, min(first + 24, stop), out, start // queue[2] * out[0].size
+            )
+
+
+def column_moments(
+    X: np.ndarray, weights: np.ndarray | None, limits: np.ndarray | None, n_threads: int = 1
+) -> Moments:
+    """Statistics of float rows. Cells outside the two rows of `limits` do not count towards the first three."""
+    n_rows, n_columns = X.shape
+    part = max(-(-n_rows // _MOST_PARTS), 256, 50_000 // n_columns)
+    shape = (-(-n_rows // part), 8, padded(n_columns, np.float64))
+    out = aligned_zeros(shape[0] * shape[1] * shape[2], np.float64).reshape(shape)
+    out[:, _LOW], out[:, _HIGH] = np.inf, -np.inf
+    limits = padded_copy(
+        np.broadcast_to([[-np.inf], [np.inf]] if limits is None else limits, (2, n_columns)), np.float64
+    )
+    arguments = (frozen(X), frozen(np.empty(0) if weights is None else weights, np.float64), limits, out)
+    run_blocks(_moments_of_parts, arguments, n_rows, part, 20 * n_columns + 100, n_threads)
+    weight, origin, sums, squares, low, high, gaps, peak = out[..., :n_columns].swapaxes(0, 1)
+    with np.errstate(all="ignore"):  # Infinite cells are reported from `peak`.
+        shift = sums / np.maximum(weight, 1e-300)
+        return Moments(
+            weight, origin + shift, np.maximum(squares - sums * shift, 0), low, high, gaps > 0, peak
+        )
+
+
+@kernel
+def _copy_rows(queue: np.ndarray, X: np.ndarray, out: np.ndarray) -> None:
+    while True:
+        start, stop = claim(queue)
+        if start >= stop:
+            return
+        for row in range(np.uintp(start), np.uintp(stop)):
+            for column in range(np.uintp(X.shape[1])):
+                out[row, column] = X[row, column]
+
+
+def float_rows(X: np.ndarray, dtype: Any, n_threads: int = 1) -> np.ndarray:
+    """X as C-contiguous floats, copied only if it must be."""
+    is_large_frame = X.dtype == dtype and not X.flags.c_contiguous and X.size > 100_000 and X.flags.aligned
+    if not is_large_frame:
+        return frozen(X, dtype)
+    # Data frames hold columns, and NumPy's transposition of them would take as long as an epoch.
+    out, view = np.empty(X.shape, dtype), X.view()
+    view.setflags(False)
+    run_blocks(_copy_rows, (view, out), len(X), 1024, 40 * X.shape[1], n_threads)
+    return frozen(out)
+
+
+@kernel
+def _scale_rows(
+    queue: np.ndarray, X: np.ndarray, factors: np.ndarray, normalises: bool, out: np.ndarray
+) -> None:
+    zero, n_columns, stride = zeros(out, 1, 1), X.shape[1], out.shape[1]
+    while True:
+        start, stop = claim(queue)
+        if start >= stop:
+            return
+        for row in range(start, stop):
+            gain = 1.0
+            for is_final in range(1 - normalises, 2):
+                squares = zero
+                for k in range(0, stride, width(zero)):
+                    x = convert(load_part(zero, X, row * n_columns + k, n_columns - k), zero)
+                    x *= load_part(zero, factors, k, n_columns - k) * gain
+                    squares = where(x == x, squares + x * x, squares)
+                    if is_final:
+                        store_part(x, out, row * stride + k, stride - k)
+                if not is_final:
+                    gain = 1 / np.sqrt(total(squares))
+                    gain = gain if gain > 0 else np.inf
+
+
+def scaled_rows(
+    X: np.ndarray, factors: np.ndarray, normalises: bool, n_extra: int = 0, n_threads: int = 1
+) -> np.ndarray:
+    """X times a factor for each column, in float64, with `n_extra` more columns of zeros.
+
+    If it `normalises`, each row is brought to length 1 over its observed cells: one of length 0 becomes all missing,
+    and one whose length overflows becomes infinite.
+    """
+    out = np.empty((len(X), X.shape[1] + n_extra))
+    arguments = (frozen(X), frozen(factors, np.float64), normalises, out)
+    run_blocks(_scale_rows, arguments, len(X), 256, 30 * X.shape[1] + 500, n_threads)
+    return out

@@ -1,0 +1,78 @@
+"""States as bits, 64 neurons to a word, and their overlaps by population count."""
+
+from typing import Any
+
+import numpy as np
+
+from ..arrays import frozen, padded_zeros, round_up
+from ..jit import kernel
+from ..simd import Lanes, height, store_rows, tile_loop, width, zeros
+from ..threads import claim, run_blocks
+
+WORD = 64
+# Rows of overlaps are padded to a multiple of this, which is whole vectors in any dtype.
+PATTERN_PADDING = 32
+
+
+def pack(is_set: np.ndarray) -> np.ndarray:
+    """Rows of booleans as rows of words, padded with zeros."""
+    words = np.zeros((len(is_set), -(-is_set.shape[1] // WORD)), np.uint64)
+    packed = np.packbits(is_set, axis=1, bitorder="little")
+    words.view(np.uint8)[:, : packed.shape[1]] = packed
+    return words
+
+
+def unpack(words: np.ndarray, n_neurons: int) -> np.ndarray:
+    return np.unpackbits(words.view(np.uint8), axis=1, count=n_neurons, bitorder="little").view(bool)
+
+
+def signs(words: np.ndarray, n_neurons: int) -> np.ndarray:
+    """Rows of words as int8 rows of +1 and -1."""
+    values = unpack(words, n_neurons).view(np.int8)
+    values += values
+    values -= 1
+    return values
+
+
+@tile_loop
+def _add_differences(counts: Lanes, left: Lanes, right: Lanes) -> Lanes:
+    return counts + (left ^ right).call("ctpop")
+
+
+@kernel
+def _overlap_blocks(
+    queue: np.ndarray, states: np.ndarray, by_word: np.ndarray, n_neurons: int, out: np.ndarray
+) -> None:
+    zero, (n_words, stride) = zeros(np.int64, 4, 2), by_word.shape
+    while True:
+        start, stop = claim(queue)
+        if start >= stop:
+            return
+        for column in range(0, stride, width(zero)):
+            for row in range(start, stop, height(zero)):
+                rows = (states, row * n_words, n_words, 1, stop - row)
+                n_different = _add_differences(zero, rows, (by_word, column, stride), n_words)
+                store_rows(n_neurons - 2 * n_different, out, row * stride + column, stride, stop - row)
+
+
+class PatternBits:
+    """Stored patterns, ready to be compared with states."""
+
+    def __init__(self, words: np.ndarray, n_neurons: int) -> None:
+        self.words, self.n_neurons = words, n_neurons
+        self._by_word = np.zeros((words.shape[1], round_up(len(words), PATTERN_PADDING)), np.uint64)
+        self._by_word[:, : len(words)] = words.T
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    def padded_overlaps(self, states: np.ndarray, dtype: Any, n_threads: int = 1) -> np.ndarray:
+        """The dot product of each state with each pattern. The padding columns hold no meaning."""
+        out = padded_zeros(len(states), self._by_word.shape[1], dtype)
+        arguments = (frozen(states), frozen(self._by_word), self.n_neurons, out)
+        run_blocks(_overlap_blocks, arguments, len(states), 32, 4 * self._by_word.size, n_threads)
+        return out
+
+    def overlaps(self, states: np.ndarray, n_threads: int = 1) -> np.ndarray:
+        dtype = np.int16 if self.n_neurons < 2**15 else np.float64
+        return self.padded_overlaps(states, dtype, n_threads)[:, : len(self)]

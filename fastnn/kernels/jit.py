@@ -1,0 +1,60 @@
+"""The JIT and cache settings of every kernel."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from numba import config, njit
+
+CHECKED = bool(config.BOUNDSCHECK)
+"""Whether vector loads and stores check their bounds. `NUMBA_BOUNDSCHECK=1` turns it on."""
+
+# Contraction is the one fast-math flag: the others would change sums, or lose NaN and infinity.
+_OPTIONS = {"fastmath": {"contract"}, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def _source_digest() -> str:
+    digest = hashlib.sha256(bytes(CHECKED))
+    for source in sorted(Path(__file__).parent.rglob("*.py")):
+        digest.update(source.read_bytes())
+    return digest.hexdigest()[:12]
+
+
+_DIGEST = _source_digest()
+
+
+def kernel(function: Callable, **options: Any) -> Any:
+    """Compile an entry point: on first use, cached on disk, and run without the GIL."""
+    # Numba names cache files after the function, and would miss a change to a callee in another file.
+    function.__qualname__ += f"_{_DIGEST}"
+    try:
+        return njit(function, cache=True, nogil=True, **_OPTIONS, **options)
+    except RuntimeError:  # There is no writable cache folder.
+        return njit(function, nogil=True, **_OPTIONS, **options)
+
+
+def kernel_without_allocation(function: Callable) -> Any:
+    """An entry point that, like `inner`, counts no references."""
+    return kernel(function, _nrt=False)
+
+
+def inner(function: Callable) -> Any:
+    """Compile a part of a kernel. It must neither allocate nor return an array.
+
+    It counts no references: counts are atomic, and threads that share an array would fight over them.
+    """
+    return njit(function, _nrt=False, no_cpython_wrapper=True, **_OPTIONS)
+
+
+def inlined(function: Callable) -> Any:
+    """Like `inner`, but always merged into its caller, so that vectors stay in registers."""
+    return njit(function, _nrt=False, no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
+
+
+def pasted(function: Callable) -> Any:
+    """Paste a function into its caller before either is compiled.
+
+    Numba optimises a callee's code again at every level of calls above it, so this suits thin layers over large ones.
+    """
+    return njit(function, inline="always", **_OPTIONS)

@@ -1,0 +1,129 @@
+"""Matrix products on the register tile.
+
+BLAS is slower on small matrices, and its threads spin after a large one, which takes cores from the next kernel.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from .arrays import frozen, padded, padded_copy, padded_zeros
+from .jit import inlined, inner, kernel
+from .simd import (
+    TILE_ROWS,
+    TILE_VECTORS,
+    Vectors,
+    add_product,
+    flat,
+    height,
+    load,
+    load_rows,
+    load_square,
+    maximum,
+    store_rows,
+    transpose,
+    where,
+    width,
+    zeros,
+)
+from .threads import claim, run_blocks
+
+# What `multiply` does with its `extra` operand.
+PLAIN, ADD_BIAS, ADD_BIAS_AND_RECTIFY, KEEP_WHERE_POSITIVE = range(4)
+
+# Narrow tiles need more rows to hide the latency of a multiply-add.
+_TALL = 8
+_ROWS_OF_TWO = _TALL if TILE_VECTORS == 4 else TILE_ROWS
+
+
+@inlined
+def _strip(
+    zero: Vectors, left: tuple, right: tuple, out: tuple, size: tuple, finish: int, extra: tuple, column: int
+) -> int:
+    """Compute the columns from `column` on that one tile covers, and return the next column."""
+    n_rows, _, depth = size
+    for row in range(0, n_rows, height(zero)):
+        rows = (left[0], left[1] + row * left[2], left[2], left[3], n_rows - row)
+        sums = add_product(zero, rows, (right[0], right[1] + column, right[2]), depth)
+        if finish == KEEP_WHERE_POSITIVE:
+            gate = load_rows(zero, extra[0], extra[1] + row * out[2] + column, out[2], n_rows - row)
+            sums = where(gate > 0, sums, 0)
+        elif finish != PLAIN:
+            floor = 0.0 if finish == ADD_BIAS_AND_RECTIFY else -np.inf
+            sums = maximum(floor, sums + load(zero, extra[0], extra[1] + column))
+        store_rows(sums, out[0], out[1] + row * out[2] + column, out[2], n_rows - row)
+    return column + width(zero)
+
+
+@inner
+def multiply(left: tuple, right: tuple, out: tuple, size: tuple, finish: int, extra: tuple) -> None:
+    """out = left @ right, for `size` = (rows, columns, depth), with the columns rounded up to whole vectors.
+
+    `left` is (array, offset, row step, column step), so it may be transposed. `right` and `out` are
+    (array, offset, row step). `extra` is (array, offset): a row of biases, or a matrix laid out like `out`.
+    """
+    data, column = out[0], np.intp(0)
+    lanes = width(zeros(data, 1, 1))
+    while column < size[1]:
+        n_vectors = (size[1] - column + lanes - 1) // lanes
+        # One lone vector is slow, so five are done as three and two.
+        if TILE_VECTORS == 4 and n_vectors >= 4 and n_vectors != 5:
+            column = _strip(zeros(data, TILE_ROWS, 4), left, right, out, size, finish, extra, column)
+        elif TILE_VECTORS == 4 and n_vectors >= 3:
+            column = _strip(zeros(data, TILE_ROWS, 3), left, right, out, size, finish, extra, column)
+        elif n_vectors >= 2:
+            column = _strip(zeros(data, _ROWS_OF_TWO, 2), left, right, out, size, finish, extra, column)
+        else:
+            column = _strip(zeros(data, _TALL, 1), left, right, out, size, finish, extra, column)
+
+
+@inner
+def transpose_into(source: tuple, out: tuple, n_rows: int, n_columns: int) -> None:
+    """Write the transpose of `source`, both (array, offset, row step), in whole squares of vectors."""
+    like = zeros(out[0], 1, 1)
+    for row in range(0, n_rows, width(like)):
+        for column in range(0, n_columns, width(like)):
+            at = source[1] + row * source[2] + column
+            square = load_square(like, source[0], at, source[2], n_rows - row, width(like))
+            store_rows(transpose(square), out[0], out[1] + column * out[2] + row, out[2], width(like))
+
+
+@kernel
+def _multiply_blocks(queue: np.ndarray, left: np.ndarray, right: np.ndarray, out: np.ndarray) -> None:
+    n_left, n_rows, depth = left.shape
+    n_columns = right.shape[2]
+    while True:
+        start, stop = claim(queue)
+        if start >= stop:
+            return
+        while start < stop:
+            stacked, row = start // n_rows, start % n_rows
+            count = min(stop - start, n_rows - row)
+            multiply(
+                (flat(left), (stacked % n_left * n_rows + row) * depth, depth, np.intp(1)),
+                (flat(right), stacked * depth * n_columns, n_columns),
+                (flat(out), start * n_columns, n_columns),
+                (count, n_columns, depth),
+                np.intp(PLAIN),
+                (flat(out), np.intp(0)),
+            )
+            start += count
+
+
+def matmul_into(left: np.ndarray, right: np.ndarray, out: np.ndarray, n_threads: int = 1) -> None:
+    """out[i] = left[i % len(left)] @ right[i]. The rows of `right` and `out` must be whole vectors."""
+    n_rows = len(out) * left.shape[1]
+    block = 24 * max(1, min(4, n_rows // (48 * n_threads)))
+    arguments = (frozen(left, out.dtype), frozen(right), out)
+    run_blocks(_multiply_blocks, arguments, n_rows, block, right[0].nbytes / 4, n_threads)
+
+
+def matmul(left: np.ndarray, right: np.ndarray, n_threads: int = 1, dtype: Any = np.float64) -> np.ndarray:
+    """left @ right, for any two matrices."""
+    if left.shape[1] != len(right):
+        raise ValueError(f"Cannot multiply matrices of shapes {left.shape} and {right.shape}.")
+    n_columns = right.shape[1]
+    right = frozen(right, dtype) if padded(n_columns, dtype) == n_columns else padded_copy(right, dtype)
+    out = padded_zeros(len(left), n_columns, dtype)
+    matmul_into(left[None], right[None], out[None], n_threads)
+    return out[:, :n_columns]

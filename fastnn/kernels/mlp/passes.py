@@ -1,0 +1,89 @@
+"""The forward and backward passes over a block of rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..jit import inlined, pasted
+from ..matmul import ADD_BIAS, ADD_BIAS_AND_RECTIFY, KEEP_WHERE_POSITIVE, PLAIN, multiply, transpose_into
+from ..random import random_bits
+from .activations import activate, apply_slope, drop
+from .layout import ACTIVATION, RELU, STRIDE, VALUES, WEIGHTS, WIDTH
+
+
+class Block(NamedTuple):
+    """`count` rows from `first` on, in buffers that hold `capacity` rows of every level."""
+
+    capacity: int
+    first: int
+    count: int
+
+
+@inlined
+def span(layout: np.ndarray, level: int, block: Block) -> tuple[int, int]:
+    """Where the block's values of a level start and stop."""
+    start = block.capacity * layout[level, VALUES] + block.first * layout[level, STRIDE]
+    return start, start + block.count * layout[level, STRIDE]
+
+
+@pasted
+def forward(
+    parameters: np.ndarray,
+    offset: int,
+    layout: np.ndarray,
+    values: np.ndarray,
+    block: Block,
+    is_sparse: bool,
+    keep: float,
+    seed: int,
+) -> None:
+    """From the inputs, or for sparse rows the first layer's sums, to the output level before its activation."""
+    for level in range(1, len(layout)):
+        fan_in, stride, kind = layout[level - 1, WIDTH], layout[level, STRIDE], layout[level, ACTIVATION]
+        (start, stop), weights = span(layout, level, block), offset + layout[level, WEIGHTS]
+        is_hidden, is_summed = level < len(layout) - 1, is_sparse and level == 1
+        is_fused = is_hidden and kind == RELU and not is_summed
+        if not is_summed:
+            multiply(
+                (values, span(layout, level - 1, block)[0], layout[level - 1, STRIDE], np.intp(1)),
+                (parameters, weights, stride),
+                (values, start, stride),
+                (block.count, layout[level, WIDTH], fan_in),
+                ADD_BIAS_AND_RECTIFY if is_fused else ADD_BIAS,
+                (parameters, weights + fan_in * stride),
+            )
+        if is_hidden and not is_fused:
+            activate(values, start, stop, kind)
+        if is_hidden and keep < 1:
+            drop(values, start, stop, keep, random_bits(seed, level))
+
+
+@pasted
+def backward(
+    parameters: np.ndarray,
+    layout: np.ndarray,
+    values: np.ndarray,
+    deltas: np.ndarray,
+    block: Block,
+    scratch: np.ndarray,
+    keep: float,
+    seed: int,
+) -> None:
+    """From the loss's derivatives by the output level's sums to those by every hidden level's."""
+    for level in range(len(layout) - 2, 0, -1):
+        n_units, stride, kind = layout[level, WIDTH], layout[level, STRIDE], layout[level, ACTIVATION]
+        fan_out, next_stride = layout[level + 1, WIDTH], layout[level + 1, STRIDE]
+        start, stop = span(layout, level, block)
+        flipped = (scratch, np.intp(0), stride)
+        transpose_into((parameters, layout[level + 1, WEIGHTS], next_stride), flipped, n_units, fan_out)
+        multiply(
+            (deltas, span(layout, level + 1, block)[0], next_stride, np.intp(1)),
+            flipped,
+            (deltas, start, stride),
+            (block.count, n_units, fan_out),
+            KEEP_WHERE_POSITIVE if kind == RELU else PLAIN,
+            (values, start),
+        )
+        apply_slope(deltas, values, start, stop, kind, keep)
+        if keep < 1:
+            drop(deltas, start, stop, keep, random_bits(seed, level))

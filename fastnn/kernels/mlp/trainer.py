@@ -1,0 +1,140 @@
+"""The buffers and threads of one network's training."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..arrays import CsrRows, aligned_zeros, frozen, padded_zeros
+from ..phases import task_board
+from ..threads import WORK_PER_CALL, run_together
+from .layout import STRIDE, VALUES, WIDTH, without_input_level
+from .solvers import GRADIENT, LOSS, Solver
+from .steps import LEVEL, N_ROWS, SLAB_ROWS, TASK, Examples, State, train_chunks
+
+_MOST_CHUNK_ROWS = 768
+# A thread must have this many multiply-adds in a step to outweigh waiting for the others and sharing their caches.
+_WORK_PER_THREAD = 4e5
+_ROWS_PER_THREAD = 12
+
+
+def _slabs(layout: np.ndarray, n_tasks: int) -> np.ndarray:
+    """Cut the layers into slabs, and deal them out, largest first, to the task with the least so far."""
+    slabs = np.array(
+        [
+            (level, first, min(SLAB_ROWS, fan_in - first) or 1, 0)
+            for level, fan_in in enumerate(layout[:-1, WIDTH].tolist(), start=1)
+            for first in [*range(0, fan_in, SLAB_ROWS), fan_in]
+        ],
+        np.intp,
+    )
+    if n_tasks > 1:
+        costs, loads = slabs[:, N_ROWS] * layout[slabs[:, LEVEL], STRIDE], np.zeros(n_tasks)
+        for slab in np.argsort(-costs, kind="stable"):
+            slabs[slab, TASK] = task = loads.argmin()
+            loads[task] += costs[slab]
+    return slabs
+
+
+class Trainer:
+    """Trains one network's `parameters` in place on one set of rows.
+
+    `moments` holds the solver's two running averages, each as long as the parameters. `targets` has a column for each
+    output, or for a softmax one column of class numbers. `between_calls` runs a few times a second, and may raise.
+    """
+
+    def __init__(
+        self,
+        layout: np.ndarray,
+        parameters: np.ndarray,
+        moments: np.ndarray,
+        X: np.ndarray | CsrRows,
+        scaling: np.ndarray,
+        targets: np.ndarray,
+        weights: np.ndarray | None = None,
+        *,
+        batch_size: int,
+        dropout: float = 0.0,
+        huber: float = np.inf,
+        n_threads: int = 1,
+        between_calls: Callable[[], None] = lambda: None,
+    ) -> None:
+        dtype, widths = parameters.dtype, layout[:, WIDTH]
+        self._sparse, dense = (X, np.empty((0, 0))) if isinstance(X, CsrRows) else (None, X)
+        weights = frozen(np.empty(0) if weights is None else weights, np.float64)
+        self._rows: tuple[Any, ...] = (frozen(dense), scaling, frozen(targets, dtype), weights)
+        self._batch_size, self._huber, self._between_calls = int(batch_size), float(huber), between_calls
+        capacity = min(self._batch_size, _MOST_CHUNK_ROWS)
+        self._chunk_work = 3 * (capacity + 20) * int(widths[:-1] @ layout[1:, STRIDE]) + 3000 * capacity
+        worth = min(self._chunk_work / _WORK_PER_THREAD, capacity / _ROWS_PER_THREAD)
+        self.n_threads = max(1, min(n_threads, int(worth)))
+        if self._sparse is not None:
+            layout = without_input_level(layout)
+        size, slabs = capacity * int(layout[-1, VALUES] + layout[-1, STRIDE]), _slabs(layout, self.n_threads)
+        # A thread holds one matrix at a time: a slab's gradient, or the transpose of a layer after the first.
+        strides = layout[1:, STRIDE]
+        matrix = int(max([SLAB_ROWS * strides.max(), *(strides[:-1] * strides[1:])]))
+        self._state = State(
+            layout,
+            parameters,
+            moments[0],
+            moments[1],
+            aligned_zeros(len(parameters), np.float64),
+            capacity,
+            aligned_zeros(size, dtype),
+            aligned_zeros(size, dtype),
+            slabs,
+            np.zeros(capacity),
+            np.zeros((len(slabs), 8)),
+            1.0 - dropout,
+            *(
+                padded_zeros(self.n_threads, n, dtype)
+                for n in (matrix, capacity * targets.shape[1], capacity, capacity)
+            ),
+        )
+
+    def run_epoch(
+        self, order: np.ndarray, solver: Solver, steps: tuple[int, int] = (0, 0), seed: int = 0
+    ) -> tuple[float, float]:
+        """Take a step on each batch of the rows in `order`, and return the mean loss and the mean penalty.
+
+        `steps` is how many steps came before: in all, and in the present schedule. `seed` is for dropout.
+        """
+        state, weights, batch_size = self._state, self._rows[3], self._batch_size
+        order = frozen(order, np.intp)
+        totals = (
+            np.add.reduceat(weights[order], np.arange(0, len(order), batch_size))
+            if len(weights)
+            else np.empty(0)
+        )
+        examples = Examples(*self._rows, order, batch_size, totals, self._huber)  # type: ignore[call-arg]
+        n_whole, rest = divmod(len(order), batch_size)
+        n_chunks = n_whole * -(-batch_size // state.capacity) + -(-rest // state.capacity)
+        per_call = max(1, int(WORK_PER_CALL * self.n_threads / self._chunk_work))
+        state.losses[:] = state.penalties[:] = 0
+        for first in range(0, n_chunks, per_call):
+            self._between_calls()
+            chunks = (first, min(first + per_call, n_chunks))
+            arguments = (
+                task_board(self.n_threads),
+                examples,
+                self._sparse,
+                state,
+                solver,
+                chunks,
+                steps,
+                seed,
+            )
+            run_together(train_chunks, self.n_threads, *arguments)
+        return float(state.losses.sum()) / len(order), float(state.penalties.sum()) / len(order)
+
+    def loss(self, order: np.ndarray) -> float:
+        """The mean loss, without penalty or dropout. With weights, the batch must hold all the rows."""
+        return self.run_epoch(order, Solver(LOSS))[0]
+
+    def loss_and_gradient(self, order: np.ndarray) -> tuple[float, np.ndarray]:
+        """The mean loss of one batch and its gradient, laid out like the parameters, without the penalty."""
+        loss = self.run_epoch(order, Solver(GRADIENT))[0]
+        gradient = self._state.gradient.copy()
+        self._state.gradient[:] = 0
+        return loss, gradient

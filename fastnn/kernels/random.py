@@ -1,0 +1,44 @@
+"""Random numbers as a function of a seed and a counter, so that any thread can draw any of them."""
+
+import numpy as np
+
+from .jit import inlined, kernel
+from .simd import Lanes, Vectors, convert, lane_numbers, lanewise
+
+
+@inlined
+def random_bits(seed: int, counter: int) -> np.uint64:
+    """Output number `counter` of the SplitMix64 generator."""
+    bits = np.uint64(seed) + np.uint64(counter + 1) * np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> np.uint64(31))
+
+
+@inlined
+def uniform(seed: int, counter: int) -> float:
+    """A number from 0 up to, but not including, 1."""
+    return np.int64(random_bits(seed, counter) >> np.uint64(11)) * 2.0**-53
+
+
+@lanewise
+def _scramble(x: Lanes) -> Lanes:
+    """23 well-mixed bits of a 32-bit integer, by the finalizer of MurmurHash3."""
+    x = (x ^ (x >> 16)) * (0x85EBCA6B - 2**32)
+    x = (x ^ (x >> 13)) * (0xC2B2AE35 - 2**32)
+    return x >> 9
+
+
+@inlined
+def uniform_lanes(like: Vectors, key: int, position: int) -> Vectors:
+    """A row of numbers strictly between 0 and 1: those from `position` on in the stream of a `random_bits` key."""
+    counters = (lane_numbers(convert(like, np.int32)) + position) * 0x3C6EF35F + key
+    return (convert(_scramble(counters), like) + 0.5) * 2.0**-23
+
+
+@kernel
+def shuffle(order: np.ndarray, seed: int) -> None:
+    """Put an array in random order, in place."""
+    for last in range(len(order) - 1, 0, -1):
+        other = int(uniform(seed, last) * (last + 1))
+        order[last], order[other] = order[other], order[last]

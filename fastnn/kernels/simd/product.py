@@ -1,0 +1,84 @@
+"""The register tile: the inner loop of every matrix product in fastnn."""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+
+from .lanes import Lanes
+from .memory import INTP, Memory, opaque, row_offsets
+from .processor import IS_X86
+from .tiles import Call, Grid, primitive
+
+
+def _operand(call: Call, position: int) -> tuple[Any, ...]:
+    """A tuple of an array and integers, as its `Memory` and those integers."""
+    kinds, values = call.types[position], cgutils.unpack_tuple(call.builder, call.values[position])
+    integers = (
+        call.context.cast(call.builder, values[i], kinds[i], types.intp) for i in range(1, len(values))
+    )
+    return Memory(call, kinds[0], values[0]), *integers
+
+
+def tile_loop(add_term: Callable[[Lanes, Lanes, Lanes], Lanes]) -> Any:
+    """Make a primitive `(sums, left, right, depth)` that folds `add_term` over k for each entry of `sums`.
+
+    Entry (i, j) becomes `add_term(sums[i, j], left[i, k], right[k, j])` for each k below `depth` in turn.
+    `left` is `(array, offset, row_step, k_step, n_rows)`; rows past `n_rows` repeat the last.
+    `right` is `(array, offset, k_step)`. Both are converted to the dtype of `sums`.
+    """
+
+    def emit(call: Call) -> Grid:
+        builder, tile = call.builder, call.result
+        left, left_start, row_step, left_step, n_rows = _operand(call, 1)
+        right, right_start, right_step = _operand(call, 2)
+        rows = row_offsets(builder, tile.rows, INTP(0), row_step, n_rows)
+        element = call.context.get_value_type(tile.dtype)
+        slots = [[cgutils.alloca_once_value(builder, part.value) for part in row] for row in call.grid(0)]
+
+        def current(slot: ir.Value) -> Lanes:
+            return Lanes(builder, builder.load(slot))
+
+        cursors = [
+            cgutils.alloca_once_value(builder, builder.gep(memory.base, [start]))
+            for memory, start in ((left, left_start), (right, right_start))
+        ]
+        with cgutils.for_range(builder, call.scalar(3)):
+            left.base, right.base = (opaque(builder, builder.load(cursor)) for cursor in cursors)
+            vectors = [
+                right.read(INTP(j * tile.lanes), tile.lanes).convert(element) for j in range(tile.vectors)
+            ]
+            for row, row_slots in zip(rows, slots, strict=True):
+                repeated = left.read_repeated(row, tile.lanes).convert(element)
+                for slot, vector in zip(row_slots, vectors, strict=True):
+                    builder.store(add_term(current(slot), repeated, vector).value, slot)
+            for cursor, memory, step in zip(cursors, (left, right), (left_step, right_step), strict=True):
+                builder.store(builder.gep(memory.base, [step]), cursor)
+        return [[current(slot) for slot in row] for row in slots]
+
+    emit.__doc__ = add_term.__doc__
+    return primitive(lambda sums, left, right, depth: sums)(emit)
+
+
+def _pair_products(left: Lanes, right: Lanes) -> Lanes:
+    """Each 32-bit lane holds two 16-bit integers. Multiply them, and add the two products."""
+    builder = left.builder
+    if not IS_X86:
+        low, high = ([((x << shift).signed_shift(16)) for x in (left, right)] for shift in (16, 0))
+        return low[0] * low[1] + high[0] * high[1]
+    halves = ir.VectorType(ir.IntType(16), 2 * left.count)
+    name = {4: "sse2.pmadd.wd", 8: "avx2.pmadd.wd", 16: "avx512.pmaddw.d.512"}[left.count]
+    kind = ir.FunctionType(left.value.type, [halves, halves])
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.x86.{name}")
+    return Lanes(builder, builder.call(function, [builder.bitcast(x.value, halves) for x in (left, right)]))
+
+
+@tile_loop
+def add_product(sums: Lanes, left: Lanes, right: Lanes) -> Lanes:
+    """sums + left @ right, with the operands that `tile_loop` describes.
+
+    For int32 sums, each element of the operands is a pair of int16, so one step does two values of k.
+    """
+    return left.call("fmuladd", right, sums) if sums.is_float else sums + _pair_products(left, right)

@@ -1,0 +1,85 @@
+"""How strongly each unit follows a winner."""
+
+import numpy as np
+from numba.extending import register_jitable
+
+from ..arrays import aligned_zeros, round_up
+from ..jit import inlined
+from ..simd import VECTOR_BYTES, Vectors, absolute, exp, lane_numbers, load, minimum, store, where, zeros
+from .grid import Lines
+
+GAUSSIAN, CUT_GAUSSIAN, BUBBLE = range(3)
+NEIGHBOURHOODS = {"gaussian": GAUSSIAN, "cut_gaussian": CUT_GAUSSIAN, "bubble": BUBBLE}
+
+# Factors below e to this are zero, which keeps their products clear of the denormals.
+LEAST_EXPONENT = -230.0
+LANES = VECTOR_BYTES // 8
+
+
+@register_jitable
+def neighbourhood_scratch(lines: Lines) -> np.ndarray:
+    return aligned_zeros(2 * round_up(lines.n_lines, LANES) + 4 * round_up(lines.length, LANES), np.float64)
+
+
+@inlined
+def _squared_gap(difference: Vectors, period: float) -> Vectors:
+    gap = minimum(absolute(difference), period - absolute(difference))
+    return gap * gap
+
+
+@inlined
+def _store_factor(squared_gap: Vectors, decay: float, scratch: np.ndarray, at: int) -> None:
+    store(squared_gap, scratch, at)
+    exponent = squared_gap * decay
+    store(where(exponent < LEAST_EXPONENT, 0, exp(exponent)), scratch, len(scratch) // 2 + at)
+
+
+@inlined
+def neighbourhood(
+    lines: Lines,
+    winner: int,
+    kind: int,
+    sigma: float,
+    peak: float,
+    scratch: np.ndarray,
+    out: np.ndarray,
+    at: int,
+) -> tuple[int, int]:
+    """Write `peak` times h for every unit into `out` from `at` on; a vector more may be overwritten.
+
+    Returns the range of units outside which h is zero. A Gaussian is the product of a factor across the lines and
+    one along them, so few exponentials are needed.
+    """
+    zero, length = zeros(np.float64, 1, 1), lines.length
+    own_line = winner // length
+    decay = 0.0 if kind == BUBBLE else -0.5 / max(sigma * sigma, 1e-200)
+    reach = np.inf if kind == GAUSSIAN else sigma * sigma * (1 + 1e-9)
+    n_across, n_along, factors = lines.positions.shape[1], round_up(length, LANES), len(scratch) // 2
+
+    for line in range(0, n_across, LANES):
+        squared = zero
+        for axis in range(len(lines.positions)):
+            difference = load(zero, lines.positions, axis * n_across + line) - lines.positions[axis, own_line]
+            squared += _squared_gap(difference, lines.periods[axis])
+        _store_factor(squared, decay, scratch, line)
+    odd = 1 if lines.odd_shift else 0
+    for parity in range(odd + 1):
+        origin = winner - own_line * length + lines.odd_shift * ((own_line & 1) - parity)
+        for place in range(0, length, LANES):
+            squared = _squared_gap(lane_numbers(zero) + (place - origin), lines.periods[-1])
+            _store_factor(squared, decay, scratch, n_across + parity * n_along + place)
+
+    first_line, last_line = own_line, own_line
+    for line in range(lines.n_lines):
+        along = n_across + (line & odd) * n_along
+        factor, spare = peak * scratch[factors + line], reach - scratch[line]
+        for place in range(0, length, LANES):
+            strength = factor * load(zero, scratch, factors + along + place)
+            store(
+                where(load(zero, scratch, along + place) <= spare, strength, 0),
+                out,
+                at + line * length + place,
+            )
+        if spare >= 0 and factor > 0:
+            first_line, last_line = min(first_line, line), line
+    return first_line * length, (last_line + 1) * length

@@ -1,0 +1,236 @@
+"""The screen: a float32 table from which the register tile computes a lower bound on every distance.
+
+Rows x and units w are centred and scaled. A unit's *key* for a row is |w|^2 - 2 x.w, which is the squared distance
+less |x|^2 (under Manhattan, the distance itself), lowered by all that rounding could add. A trained codebook is
+smooth, so x.w is often taken over a few leading directions only, and the rest bounded by Cauchy-Schwarz.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import aligned_zeros, frozen, padded, padded_zeros, round_up
+from ..jit import kernel
+from ..matmul import matmul
+from ..simd import VECTOR_BYTES, absolute, load, load_part, store, total, where, width, zeros
+from ..threads import claim, run_blocks
+from .distance import MANHATTAN
+from .subspace import leading_directions
+
+ROUNDING = 2.0**-24
+# More than underflow can take from a key, and the key of the units that pad the last group.
+TINY, NEVER = 1e-30, 1e37
+N_SAMPLE_ROWS = 32
+# Units are stored in groups, and their features padded to a multiple of `K_BLOCK`.
+GROUP, K_BLOCK = 16, max(1, VECTOR_BYTES // 16)
+_MOST_DIRECTIONS = 48
+
+
+class Screen(NamedTuple):
+    """A codebook, ready for `search_rows`."""
+
+    codebook: np.ndarray
+    metric: int
+    centre: np.ndarray  # In the dtype of the rows.
+    gain: float  # A power of two that brings the centred units within 1.
+    basis: np.ndarray  # The leading directions; none if every column is used.
+    marks_missing: bool  # Whether each column has a second feature, which is 1 where a cell is missing.
+    depth: int  # How many features a row has.
+    factors: np.ndarray  # What each feature is multiplied by: (group, feature, unit).
+    bias: np.ndarray
+    error: np.float32  # Rounding moves a key by less than this share of the sizes of its row and unit.
+    slack: np.ndarray  # How far rounding can leave a key of each group too low.
+    spread: np.ndarray  # How far Cauchy-Schwarz can, for each unit of a row's length outside the basis.
+
+
+@kernel
+def _centre(
+    queue: np.ndarray,
+    points: np.ndarray,
+    centre: np.ndarray,
+    gain: float,
+    power: int,
+    out: np.ndarray,
+    sizes: np.ndarray,
+) -> None:
+    zero, n_columns = zeros(points, 1, 1), points.shape[1]
+    while True:
+        start, stop = claim(queue)
+        if start >= stop:
+            return
+        for row in range(start, stop):
+            size = zero
+            for k in range(0, n_columns, width(zero)):
+                moved = load_part(zero, points, row * n_columns + k, n_columns - k)
+                moved = (moved - load_part(zero, centre, k, n_columns - k)) * gain
+                size += moved * moved if power == 2 else absolute(moved)
+                store(moved, out, row * out.shape[1] + k)
+            sizes[row] = total(size)
+
+
+def centred(
+    points: np.ndarray, centre: np.ndarray, gain: float, metric: int, n_threads: int = 1
+) -> tuple[np.ndarray, np.ndarray]:
+    """Centred and scaled points in padded float32 rows, and their sizes: raw distances from the centre."""
+    out, sizes = padded_zeros(*points.shape, np.float32), np.empty(len(points))
+    power = 1 if metric == MANHATTAN else 2
+    arguments = (frozen(points, np.float64), frozen(centre, np.float64), gain, power, out, sizes)
+    run_blocks(_centre, arguments, len(points), 64, 30 * points.shape[1], n_threads)
+    return out, sizes
+
+
+def gain_for(spread: float) -> float:
+    return math.ldexp(1.0, -math.frexp(spread)[1])
+
+
+def _projection_error(n_columns: int, rank: int | np.ndarray) -> float:
+    return ROUNDING * ((2 * rank**0.5 + 1) * (n_columns + 2) + 2 * rank + 48)  # type: ignore[return-value]
+
+
+@kernel
+def _count_survivors(
+    units: np.ndarray,
+    sizes: np.ndarray,
+    errors: np.ndarray,
+    rows: np.ndarray,
+    limits: np.ndarray,
+    counts: np.ndarray,
+) -> None:
+    """For each rank and sample row, count the units whose key is within the limit.
+
+    `rows` holds the samples' coordinates and then their residuals, one sample to a lane.
+    """
+    zero, (n_ranks, n_samples) = zeros(counts, 1, 1), counts.shape
+    for unit in range(len(units)):
+        for lane in range(0, n_samples, width(zero)):
+            key, left = zero + sizes[unit] - load(zero, limits, lane), sizes[unit]
+            for rank in range(n_ranks):
+                at, rounding = rank * n_samples + lane, errors[rank] * sizes[unit]
+                key -= 2 * units[unit, rank] * load(zero, rows, at)
+                left -= units[unit, rank] * units[unit, rank]
+                outside = 2 * np.sqrt(max(left, 0.0) + rounding) * load(zero, rows, counts.size + at)
+                count = load(zero, counts, at)
+                store(where(key - outside <= rounding, count + 1, count), counts, at)
+
+
+def _cheapest_rank(
+    units: np.ndarray,
+    sizes: np.ndarray,
+    coordinates: np.ndarray,
+    basis: np.ndarray,
+    rows: np.ndarray,
+    row_sizes: np.ndarray,
+) -> int:
+    """How many directions make the search of rows like these cheapest; 0 if the full table does."""
+    (n_units, n_columns), ranks = units.shape, np.arange(1, len(basis) + 1)
+    errors = _projection_error(n_columns, ranks)
+    limits = (sizes[:, None].astype(np.float32) - 2 * matmul(units, rows.T, dtype=np.float32)).min(axis=0)
+    along = matmul(basis, rows.T, dtype=np.float32)
+    outside = np.sqrt(np.maximum(row_sizes - np.cumsum(along**2, axis=0), 0) + np.outer(errors, row_sizes))
+    counts = np.zeros((len(basis), len(rows)), np.float32)
+    _count_survivors(
+        coordinates, sizes, errors, np.concatenate([along, outside], dtype=np.float32), limits, counts
+    )
+
+    # Costs are in multiply-adds a row. Keeping the smallest key is worth about one for each unit.
+    unsettled, measuring = (counts > 1).mean(axis=1), 10 * n_columns + GROUP * 2 * ranks + 2500
+    costs = n_columns * round_up(ranks, 8) + n_units * (ranks + 2)
+    costs = costs + measuring * (np.maximum(counts.mean(axis=1) - 1, 0) + 2 * unsettled)
+    return int(costs.argmin()) + 1 if costs.min() < n_units * (n_columns + 1) else 0
+
+
+def _project(
+    units: np.ndarray,
+    sizes: np.ndarray,
+    rows: np.ndarray,
+    row_sizes: np.ndarray,
+    n_columns: int,
+    n_threads: int,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The basis worth using, which may be empty, and the units' coordinates in it."""
+    n_directions = min(_MOST_DIRECTIONS, n_columns * 3 // 4, len(units) // 4)
+    some_units = units[np.linspace(0, len(units) - 1, min(len(units), 251)).astype(np.intp)]
+    start = some_units[np.arange(n_directions) * 97 % len(some_units)]
+    basis = leading_directions(some_units, start, 2, n_threads).astype(np.float32)
+    coordinates = np.ascontiguousarray(matmul(units, basis.T, n_threads, np.float32))
+    rank = _cheapest_rank(units, sizes, coordinates, basis, rows, row_sizes)
+    return basis[:rank], coordinates[:, :rank]
+
+
+def _typical(units: np.ndarray) -> np.ndarray:
+    """The units without any far ones, which would draw the centre from the rest."""
+    middle = len(units) // 2
+    gaps = abs(units - np.sort(units, axis=0)[middle]).max(axis=1)
+    return units[gaps <= 8 * np.sort(gaps)[middle]]
+
+
+def _in_groups(values: np.ndarray, filler: float) -> np.ndarray:
+    grouped = np.full(round_up(len(values), GROUP), filler, np.float32)
+    grouped[: len(values)] = values
+    return grouped.reshape(-1, GROUP)
+
+
+def _grouped_factors(features: np.ndarray, multiplier: int) -> np.ndarray:
+    (n_units, depth), n_whole = features.shape, len(features) // GROUP
+    shape = (-(-n_units // GROUP), round_up(depth, K_BLOCK), GROUP)
+    factors = aligned_zeros(math.prod(shape), np.float32).reshape(shape)
+    factors[:n_whole, :depth] = features[: n_whole * GROUP].reshape(-1, GROUP, depth).swapaxes(1, 2)
+    factors[-1, :depth, : n_units % GROUP] = features[n_whole * GROUP :].T
+    factors *= multiplier
+    return factors
+
+
+def build_screen(
+    codebook: np.ndarray, metric: int, sample: np.ndarray, n_rows: int, has_missing: bool, n_threads: int = 1
+) -> Screen | None:
+    """Prepare a float64 codebook for about `n_rows` rows like those in `sample`.
+
+    Returns None if float32 cannot screen it. The sample affects only the speed of the search.
+    """
+    n_units, n_columns = codebook.shape
+    some_units = _typical(codebook[np.linspace(0, n_units - 1, min(n_units, 23)).astype(np.intp)])
+    centre = some_units.mean(axis=0)
+    if not abs(centre).max() < 1e38:
+        return None
+    centre = centre.astype(sample.dtype)
+    gain = gain_for(abs(some_units - centre).max())
+    units, sizes = centred(codebook, centre, gain, metric, n_threads)
+    if not sizes.max() < 1e12:
+        gain = gain_for(abs(codebook - centre).max())
+        units, sizes = centred(codebook, centre, gain, metric, n_threads)
+
+    marks_missing = has_missing and metric != MANHATTAN
+    basis, residual = np.empty((0, units.shape[1]), np.float32), np.zeros(n_units)
+    error, features = ROUNDING * (3 * n_columns * (1 + marks_missing) + 48), units[:, :n_columns]
+    if not (1e-30 < gain < 1e30 and error < 0.1):
+        return None
+    if marks_missing:
+        features = np.hstack([features, features**2 / 2])
+    elif metric != MANHATTAN and min(n_rows / 1000, n_units / 64, n_columns / 6, 50_000 / n_columns) >= 1:
+        rows, row_sizes = centred(sample, centre, gain, metric)
+        if len(usable := np.flatnonzero(row_sizes < 1e20)):
+            usable = np.resize(usable, N_SAMPLE_ROWS)
+            basis, coordinates = _project(units, sizes, rows[usable], row_sizes[usable], n_columns, n_threads)
+        if len(basis):
+            error = _projection_error(n_columns, len(basis))
+            inside = np.einsum("ij,ij->i", coordinates, coordinates)
+            residual = np.sqrt(np.maximum(sizes - inside, 0) + error * sizes + TINY)
+            features = np.column_stack([coordinates, residual])
+
+    padded_centre = aligned_zeros(padded(n_columns, np.float32), sample.dtype)
+    padded_centre[:n_columns] = centre
+    return Screen(
+        frozen(codebook),
+        metric,
+        padded_centre,
+        gain,
+        basis,
+        marks_missing,
+        depth=features.shape[1],
+        factors=_grouped_factors(features, 1 if metric == MANHATTAN else -2),
+        bias=_in_groups(sizes * ((metric != MANHATTAN) - error), NEVER),
+        error=np.float32(error),
+        slack=_in_groups(2 * error * sizes + TINY, 0).max(axis=1),
+        spread=_in_groups(4 * residual, 0).max(axis=1),
+    )

@@ -1,0 +1,276 @@
+"""The exact search for the nearest units, fused with the minimum.
+
+Rows lie across the lanes, a panel at a time, and the register tile keeps only the smallest key of each group of units.
+Each row then looks into its best group. If one unit is clearly ahead, it wins unmeasured. Otherwise every unit that
+the bounds cannot rule out is measured in float64.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import aligned_zeros, round_up
+from ..jit import inlined, inner, kernel
+from ..simd import (
+    TILE_VECTORS,
+    VECTOR_BYTES,
+    Lanes,
+    Vectors,
+    add_product,
+    convert,
+    lane_numbers,
+    lanewise,
+    load,
+    load_column,
+    load_rows,
+    load_square,
+    lowest_bit,
+    mask_bits,
+    maximum,
+    minimum,
+    prefetch,
+    smallest,
+    smallest_row,
+    sqrt,
+    store,
+    store_rows,
+    tile_loop,
+    total_row,
+    transpose,
+    where,
+    zeros,
+)
+from ..threads import claim
+from .distance import MANHATTAN, forget, offer, raw_distance
+from .screen import GROUP, K_BLOCK, NEVER, TINY, Screen
+
+_LANES = VECTOR_BYTES // 4
+# As many sums as the usual tile has, in a shape that divides a group.
+_ROWS, _VECTORS = 2 * TILE_VECTORS, 3
+_GROUP_VECTORS = GROUP // _LANES
+PANEL = _LANES * _VECTORS
+# The winner of a row that the screen cannot take: it has missing, infinite or huge values.
+SKIPPED = -2
+_LARGEST_SIZE = 1e30
+# The rows of `_Panel.notes`.
+_SIZE, _RESIDUAL, _FIRST, _SECOND, _BEST_GROUP, _LIMIT = range(0, 6 * PANEL, PANEL)
+
+
+class _Panel(NamedTuple):
+    """One thread's scratch space, in rows of `PANEL` numbers: one for each row of X."""
+
+    columns: np.ndarray
+    features: np.ndarray  # The same as `columns`, unless the screen has a basis.
+    minima: np.ndarray  # The smallest key of each group.
+    notes: np.ndarray
+
+
+def _gap_term(sums: Lanes, weight: Lanes, value: Lanes) -> Lanes:
+    """One column of a Manhattan distance, which is left out if the cell is missing."""
+    return value.compare("==", value).select(sums + abs(value - weight), sums)
+
+
+_add_gap, _add_gaps = lanewise(_gap_term), tile_loop(_gap_term)
+
+
+@inner
+def _fill_panel(X: np.ndarray, start: int, count: int, screen: Screen, panel: _Panel) -> None:
+    """Centre, scale and transpose rows, and work out their features and sizes."""
+    columns, n_columns, rank = panel.columns, X.shape[1], len(screen.basis)
+    vector, zero = zeros(columns, 1, 1), zeros(columns, 1, _VECTORS)
+    for lane in range(0, count, _LANES):
+        for k in range(0, n_columns, _LANES):
+            at = (start + lane) * n_columns + k
+            square = load_square(vector, X, at, n_columns, count - lane, n_columns - k)
+            square = convert((square - load(vector, screen.centre, k)) * screen.gain, vector)
+            store_rows(transpose(square), columns, k * PANEL + lane, PANEL, _LANES)
+
+    size = zero
+    for k in range(n_columns):
+        value = load(zero, columns, k * PANEL)
+        if screen.metric == MANHATTAN:
+            size = _add_gap(size, 0, value)
+            continue
+        if screen.marks_missing:
+            store(where(value == value, zero, 1), columns, (n_columns + k) * PANEL)
+            value = where(value == value, value, 0)
+            store(value, columns, k * PANEL)
+        size += value * value
+    store(size, panel.notes, _SIZE)
+
+    if rank:
+        tile, stride = zeros(columns, _ROWS, _VECTORS), screen.basis.shape[1]
+        for k in range(0, rank, _ROWS):
+            coordinates = add_product(
+                tile, (screen.basis, k * stride, stride, 1, rank - k), (columns, 0, PANEL), n_columns
+            )
+            store_rows(coordinates, panel.features, k * PANEL, PANEL, _ROWS)
+        inside = zero
+        for k in range(rank):
+            value = load(zero, panel.features, k * PANEL)
+            inside += value * value
+        residual = sqrt(maximum(size - inside, 0) + size * screen.error + TINY)
+        store(residual, panel.features, rank * PANEL)
+        store(residual, panel.notes, _RESIDUAL)
+
+
+@inlined
+def _scan_groups(X: np.ndarray, start: int, screen: Screen, panel: _Panel, is_manhattan: bool) -> None:
+    """Find each group's smallest key, and each row's best group and two smallest minima."""
+    tile, like, notes = zeros(panel.notes, _ROWS, _VECTORS), zeros(panel.notes, 1, _VECTORS), panel.notes
+    store_rows(zeros(notes, 2, _VECTORS) + NEVER, notes, _FIRST, PANEL, 2)
+    n_groups, stride = len(screen.factors), screen.factors.shape[1] * GROUP
+    ahead, line = (start + PANEL) * X.shape[1], 64 // X.itemsize
+    for group in range(n_groups):
+        for _ in range(4):
+            prefetch(X, ahead)
+            ahead = min(ahead + line, (start + 2 * PANEL) * X.shape[1])
+        least = like + NEVER
+        for unit in range(0, GROUP, _ROWS):
+            keys = load_column(tile, screen.bias, group * GROUP + unit, 1) - tile
+            factors = (screen.factors, group * stride + unit, 1, GROUP, _ROWS)
+            if is_manhattan:
+                keys = _add_gaps(keys, factors, (panel.features, 0, PANEL), screen.depth)
+            else:
+                keys = add_product(keys, factors, (panel.features, 0, PANEL), screen.depth)
+            least = minimum(least, smallest_row(keys))
+        store(least, panel.minima, group * PANEL)
+        first = load(like, notes, _FIRST)
+        store(minimum(load(like, notes, _SECOND), maximum(first, least)), notes, _SECOND)
+        store(where(least < first, group, load(like, notes, _BEST_GROUP)), notes, _BEST_GROUP)
+        store(minimum(first, least), notes, _FIRST)
+
+
+@inlined
+def _group_keys(screen: Screen, panel: _Panel, lane: int, group: int) -> Vectors:
+    """The keys of one group for one row. Several partial sums hide the latency of each."""
+    sums, depth = zeros(panel.notes, K_BLOCK, _GROUP_VECTORS), screen.factors.shape[1]
+    bias = load(sums, screen.bias, group * GROUP)
+    for k in range(0, depth, K_BLOCK):
+        factors = load_rows(sums, screen.factors, (group * depth + k) * GROUP, GROUP, K_BLOCK)
+        values = load_column(sums, panel.features, k * PANEL + lane, PANEL)
+        if screen.metric == MANHATTAN:
+            sums = _add_gap(sums, factors, values)
+        else:
+            sums += factors * values
+    return total_row(sums) + bias
+
+
+@inlined
+def _settle_clear_rows(
+    start: int, count: int, screen: Screen, panel: _Panel, winners: np.ndarray
+) -> np.uint64:
+    """Write a likely winner for each row, and return the lanes in which it is not certain."""
+    notes, unsettled = panel.notes, np.uint64(0)
+    for lane in range(count):
+        group, size = int(notes[_BEST_GROUP + lane]), notes[_SIZE + lane]
+        # The unit that gave the smallest key is at most this far, in the units of the keys.
+        limit = notes[_FIRST + lane] + np.float32(2) * screen.error * size + screen.slack[group]
+        limit += notes[_RESIDUAL + lane] * screen.spread[group]
+        close = mask_bits(_group_keys(screen, panel, lane, group) <= limit)
+        winners[start + lane, 0] = group * GROUP + lowest_bit(close)
+        is_clear = (
+            (close & (close - np.uint64(1)) == 0) & (limit < notes[_SECOND + lane]) & (size < _LARGEST_SIZE)
+        )
+        unsettled |= np.uint64(not is_clear) << np.uint64(lane)
+    return unsettled
+
+
+@inlined
+def _measure_group(
+    X: np.ndarray,
+    row: int,
+    lane: int,
+    group: int,
+    screen: Screen,
+    panel: _Panel,
+    winners: np.ndarray,
+    distances: np.ndarray,
+) -> None:
+    """Measure a group's units, best key first, until the rest are ruled out; and tighten the row's limit."""
+    keys, size = _group_keys(screen, panel, lane, group), np.float64(panel.notes[_SIZE + lane])
+    is_manhattan = screen.metric == MANHATTAN
+    gain = screen.gain if is_manhattan else screen.gain * screen.gain
+    origin = screen.error * size + TINY - (0.0 if is_manhattan else size)
+    while mask_bits(keys <= panel.notes[_LIMIT + lane]):
+        place = lowest_bit(mask_bits(keys == smallest(keys)))
+        unit = group * GROUP + place
+        offer(
+            winners,
+            distances,
+            row,
+            unit,
+            raw_distance(X, row, screen.codebook, unit, X.shape[1], screen.metric),
+        )
+        panel.notes[_LIMIT + lane] = min(NEVER / 2, distances[row, -1] * gain + origin)
+        keys = where(lane_numbers(keys) == place, NEVER, keys)
+
+
+@inner
+def _search_panel(
+    X: np.ndarray,
+    start: int,
+    count: int,
+    screen: Screen,
+    panel: _Panel,
+    winners: np.ndarray,
+    distances: np.ndarray,
+    measure_all: bool,
+) -> None:
+    notes, like = panel.notes, zeros(panel.notes, 1, _VECTORS)
+    _scan_groups(X, start, screen, panel, screen.metric == MANHATTAN)
+    if measure_all:
+        lanes = (np.uint64(1) << np.uint64(count)) - np.uint64(1)
+    else:
+        lanes = _settle_clear_rows(start, count, screen, panel, winners)
+    store(like - np.inf, notes, _LIMIT)
+    # Each open row first tries its best group, which is marked as group -1; then all others within its limit.
+    for group in range(-1, len(screen.factors)):
+        if group >= 0:
+            limits = load(like, notes, _LIMIT)
+            if group == 0 and not mask_bits(load(like, notes, _SECOND) <= limits):
+                return
+            is_close = load(like, panel.minima, group * PANEL) <= limits
+            lanes = mask_bits(is_close & (load(like, notes, _BEST_GROUP) != group))
+        while lanes:
+            lane, chosen = lowest_bit(lanes), group
+            lanes &= lanes - np.uint64(1)
+            if group < 0:
+                if not notes[_SIZE + lane] < _LARGEST_SIZE:
+                    winners[start + lane, 0] = SKIPPED
+                    continue
+                forget(winners, distances, start + lane)
+                notes[_LIMIT + lane], chosen = NEVER / 2, int(notes[_BEST_GROUP + lane])
+            _measure_group(X, start + lane, lane, chosen, screen, panel, winners, distances)
+
+
+@kernel
+def search_rows(
+    queue: np.ndarray,
+    X: np.ndarray,
+    screen: Screen,
+    winners: np.ndarray,
+    distances: np.ndarray,
+    measure_all: bool,
+) -> None:
+    """Fill the columns of `winners` with each row's nearest units in order, or mark the row `SKIPPED`.
+
+    With `measure_all`, which several columns need, `distances` gets their raw distances. Otherwise it is scratch space.
+    """
+    n_groups, depth = len(screen.factors), screen.factors.shape[1]
+    columns = aligned_zeros(max(depth, round_up(X.shape[1], _LANES)) * PANEL, np.float32)
+    features = aligned_zeros((depth + _ROWS) * PANEL, np.float32) if len(screen.basis) else columns
+    panel = _Panel(
+        columns,
+        features,
+        aligned_zeros(n_groups * PANEL, np.float32),
+        aligned_zeros(_LIMIT + PANEL, np.float32),
+    )
+    while True:
+        start, stop = claim(queue)
+        if start >= stop:
+            return
+        for first in range(start, stop, PANEL):
+            count = min(PANEL, stop - first)
+            _fill_panel(X, first, count, screen, panel)
+            _search_panel(X, first, count, screen, panel, winners, distances, measure_all)

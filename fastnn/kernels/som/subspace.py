@@ -1,0 +1,53 @@
+"""The leading directions of a set of points, by subspace iteration."""
+
+import numpy as np
+
+from ..arrays import padded_copy
+from ..jit import inlined, kernel
+from ..matmul import matmul
+from ..simd import load, store, total, width, zeros
+
+
+@inlined
+def _dot(rows: np.ndarray, first: int, second: int) -> float:
+    sums, stride = zeros(rows, 1, 1), rows.shape[1]
+    for k in range(0, stride, width(sums)):
+        sums += load(sums, rows, first * stride + k) * load(sums, rows, second * stride + k)
+    return total(sums)
+
+
+@inlined
+def _add_multiple(rows: np.ndarray, target: int, keep: float, source: int, factor: float) -> None:
+    like, stride = zeros(rows, 1, 1), rows.shape[1]
+    for k in range(0, stride, width(like)):
+        mixed = keep * load(like, rows, target * stride + k) + factor * load(like, rows, source * stride + k)
+        store(mixed, rows, target * stride + k)
+
+
+@kernel
+def _gram_schmidt(rows: np.ndarray) -> None:
+    for row in range(len(rows)):
+        least = 1e-20 * _dot(rows, row, row)
+        for _ in range(2):  # The second pass removes what rounding left of the first.
+            for earlier in range(row):
+                _add_multiple(rows, row, 1.0, earlier, -_dot(rows, row, earlier))
+        squared = _dot(rows, row, row)
+        _add_multiple(rows, row, 1 / np.sqrt(squared) if squared > max(least, 1e-290) else 0.0, row, 0.0)
+
+
+def orthonormal(rows: np.ndarray) -> np.ndarray:
+    """Orthonormal rows with the same nested spans. A row that adds no direction becomes zero."""
+    basis = padded_copy(rows, np.float64)
+    _gram_schmidt(basis)
+    return basis[:, : rows.shape[1]]
+
+
+def leading_directions(
+    points: np.ndarray, start: np.ndarray, n_iterations: int, n_threads: int
+) -> np.ndarray:
+    """Turn the rows of `start` towards the leading right singular vectors of `points`, largest first."""
+    basis = orthonormal(start)
+    for _ in range(n_iterations):
+        coordinates = matmul(points, basis.T, n_threads, points.dtype)
+        basis = orthonormal(matmul(coordinates.T, points, n_threads, points.dtype))
+    return basis

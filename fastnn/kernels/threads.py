@@ -1,0 +1,94 @@
+"""The thread driver.
+
+Kernels are serial and release the GIL. Several threads run the same call, and each claims blocks from a shared queue
+until none is left. Unlike `prange`, this is safe after a fork and from several Python threads under any of Numba's
+threading layers, and compiles each kernel once. No result may depend on which thread takes a block.
+"""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any
+
+import numba
+import numpy as np
+
+from .atomics import fetch_add
+from .jit import inlined
+
+# Work is counted in multiply-adds of the register tile. A core does some 50,000 in a microsecond.
+WORK_PER_THREAD = 5e6
+WORK_PER_CALL = 1e10
+_MOST_HELPERS = 256
+
+_helpers: ThreadPoolExecutor
+
+
+def _start_afresh() -> None:
+    global _helpers
+    _helpers = ThreadPoolExecutor(_MOST_HELPERS, "fastnn")
+
+
+_start_afresh()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_start_afresh)
+
+
+def thread_count(n_threads: int | None) -> int:
+    """The number asked for, or else Numba's thread count."""
+    if n_threads is not None:
+        return n_threads
+    try:
+        numba.threading_layer()
+    except ValueError:  # Asking Numba would start its threading layer, which can make a later fork fatal.
+        return numba.config.NUMBA_NUM_THREADS
+    return numba.get_num_threads()
+
+
+def run_together(kernel: Callable, n_threads: int, *arguments: Any) -> list:
+    """Run one call on up to `n_threads` threads, and return what each gave.
+
+    The calling thread must be able to finish the work alone.
+    """
+    if n_threads == 1:
+        return [kernel(*arguments)]
+    helpers = []
+    with suppress(RuntimeError):  # No thread can be started, as when the interpreter is shutting down.
+        for _ in range(n_threads - 1):
+            helpers.append(_helpers.submit(kernel, *arguments))
+    try:
+        own = kernel(*arguments)
+    finally:
+        others = [helper.result() for helper in helpers if not helper.cancel()]
+    return [own, *others]
+
+
+@numba.extending.register_jitable
+def work_queue(start: int, stop: int, block: int) -> np.ndarray:
+    """A queue that hands out the items from `start` to `stop`, `block` at a time."""
+    queue = np.empty(3, np.int64)
+    queue[0], queue[1], queue[2] = start, stop, block
+    return queue
+
+
+@inlined
+def claim(queue: np.ndarray) -> tuple[int, int]:
+    """The start and stop of a block that no other thread gets. It is empty once the queue is."""
+    start = fetch_add(queue, 0, queue[2])
+    return start, min(start + queue[2], queue[1])
+
+
+def run_blocks(
+    kernel: Callable, arguments: tuple, n_items: int, block: int, work_per_item: float, n_threads: int
+) -> list:
+    """Call `kernel(queue, *arguments)` on as many threads as the work is worth, until all items are done.
+
+    Long work is cut into several calls, so that Ctrl-C is heard.
+    """
+    n_threads = max(1, min(n_threads, -(-n_items // block), int(n_items * work_per_item / WORK_PER_THREAD)))
+    per_call = max(1, int(WORK_PER_CALL / max(1, block * work_per_item))) * block * n_threads
+    queues = (
+        work_queue(start, min(start + per_call, n_items), block) for start in range(0, n_items, per_call)
+    )
+    return [result for queue in queues for result in run_together(kernel, n_threads, queue, *arguments)]
