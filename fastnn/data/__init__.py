@@ -1,0 +1,1 @@
+"""Checking input, encoding tables, and reading rows block by block."""

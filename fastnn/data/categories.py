@@ -1,0 +1,69 @@
+"""Deciding whether a column of text holds categories, and refusing columns that would only mislead a model."""
+
+import re
+from typing import Any
+
+import numpy as np
+
+from .cells import Labels, date_error
+
+MOST_CATEGORIES = 1000
+_FEW = 20
+_NUMBER_AS_WRITTEN = re.compile(
+    r"[+\-(]?[$€£¥]? ?[+-]?[.,]?\d[\d.,'  ]*(e[+-]?\d+)? ?[$€£¥%)]?", re.IGNORECASE
+)
+_PLACEHOLDER = re.compile(
+    r"[?.*_-]+|#?n/?a|nan|null|none|missing|unknown|[+-]?inf(inity)?|#\w+[!?]", re.IGNORECASE
+)
+_DATE = re.compile(
+    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}|\d\d?[- ][a-z]{3,9}[- ]\d{2,4}|[a-z]{3,9}\.? \d\d?, \d{4})([ T].*)?",
+    re.IGNORECASE,
+)
+_ID_NAME = re.compile(r"(?i:(.*[ _.-])?id|index|row[ _]?(id|number|no)|unnamed: ?0)|.*[a-z](Id|ID)")
+
+
+def _matches(pattern: re.Pattern, texts: list[str]) -> np.ndarray:
+    return np.array([pattern.fullmatch(text) is not None for text in texts])
+
+
+def _refuse_disguised(column: Labels, name: Any) -> None:
+    """Raise if text is really dates, numbers, identifiers or prose."""
+    counts = column.counts()
+    if counts @ _matches(_DATE, column.texts) > counts.sum() / 2:
+        raise date_error(name)
+    is_number, is_placeholder = (
+        _matches(_NUMBER_AS_WRITTEN, column.texts),
+        _matches(_PLACEHOLDER, column.texts),
+    )
+    # A few numbers beside a word, such as 2, 4 and "more", are categories.
+    if (is_number.any() and (is_number | is_placeholder).all()) or is_number.sum() > max(10, len(counts) / 2):
+        raise ValueError(
+            f"Column {name!r} looks like numbers read as text, such as {column.first_word()!r}. Convert it to numbers "
+            "with NaN for missing values (see read_csv's decimal and na_values), or else to a categorical dtype."
+        )
+    if len(counts) > max(_FEW, counts.sum() / 2):
+        raise ValueError(
+            f"Column {name!r} looks like row ids or free text: it has {len(counts)} different values in "
+            f"{counts.sum()} cells. Drop it, turn it into numbers, or convert it to a categorical dtype."
+        )
+
+
+def categories_of(column: np.ndarray | Labels, name: Any) -> list[str] | None:
+    """A column's sorted categories, or None if it holds numbers."""
+    if not isinstance(column, Labels):
+        is_id = isinstance(name, str) and _ID_NAME.fullmatch(name) and len(column) > _FEW
+        if is_id and (column == np.round(column)).all() and len(np.unique(column)) == len(column):
+            raise ValueError(
+                f"Column {name!r} looks like row ids. Drop it, or rename it if it is a real input."
+            )
+        return None
+    if not column.texts or (not column.is_declared and column.first_word() is None):
+        return None
+    if not column.is_declared:
+        _refuse_disguised(column, name)
+    if len(column.texts) > MOST_CATEGORIES:
+        raise ValueError(
+            f"Column {name!r} has {len(column.texts)} categories, past the limit of {MOST_CATEGORIES}. "
+            "Merge the rare ones, encode it as a number (see scikit-learn's TargetEncoder), or drop it."
+        )
+    return sorted(column.texts)

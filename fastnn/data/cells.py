@@ -1,0 +1,103 @@
+"""Reading one column of a raw table: as numbers, or as labels."""
+
+import datetime
+import re
+from decimal import Decimal
+from numbers import Real
+from typing import Any, NamedTuple
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)
+_DATES = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
+
+
+class Labels(NamedTuple):
+    """A column that is not numeric: its distinct texts, and each cell's place among them, or -1 if it is empty."""
+
+    texts: list[str]
+    codes: np.ndarray
+    is_declared: bool  # Whether its dtype is categorical.
+
+    def counts(self) -> np.ndarray:
+        return np.bincount(self.codes + 1, minlength=len(self.texts) + 1)[1:]
+
+    def first_word(self) -> str | None:
+        """A text that is not a plain number, if there is one."""
+        return next((text for text in self.texts if not _NUMBER.fullmatch(text)), None)
+
+
+def date_error(name: Any) -> ValueError:
+    return ValueError(
+        f"Column {name!r} holds dates or times. Turn it into numbers, such as days since a start or the month, or drop it."
+    )
+
+
+def _text(value: Any, name: Any) -> str:
+    """One spelling for each value, whatever type it came in. An empty cell gives the empty text."""
+    if isinstance(value, str):
+        return value.strip()
+    if value is None or type(value).__name__ in ("NAType", "NaTType"):
+        return ""
+    if isinstance(value, _DATES):
+        raise date_error(name)
+    if isinstance(value, int | np.integer | np.bool_):
+        return str(int(value))
+    if isinstance(value, Real | Decimal):
+        number = float(value)
+        if np.isinf(number):
+            raise ValueError(f"Column {name!r} contains infinity.")
+        return "" if np.isnan(number) else str(int(number)) if number.is_integer() else repr(number)
+    if isinstance(value, bytes):
+        return value.decode().strip()
+    raise _type_error(value, name)
+
+
+def _type_error(value: Any, name: Any) -> TypeError:
+    return TypeError(
+        f"In column {name!r}, each argument must be a string or a number, not {type(value).__name__}."
+    )
+
+
+def labels_of(values: list, name: Any, is_declared: bool = False) -> Labels:
+    try:
+        distinct = dict.fromkeys(values)
+    except TypeError:
+        raise _type_error(next(v for v in values if type(v).__hash__ is None), name) from None
+    places = {"": -1}
+    codes = {value: places.setdefault(_text(value, name), len(places) - 1) for value in distinct}
+    return Labels(
+        list(places)[1:], np.fromiter(map(codes.__getitem__, values), np.intp, len(values)), is_declared
+    )
+
+
+def read_objects(values: list, name: Any) -> np.ndarray | Labels:
+    return (
+        np.array(values, np.float64)
+        if set(map(type, values)) <= {float, int, bool}
+        else labels_of(values, name)
+    )
+
+
+def read_series(series: nw.Series, name: Any) -> np.ndarray | Labels:
+    dtype = series.dtype
+    if dtype.is_numeric() or dtype == nw.Boolean:
+        return np.asarray(series.cast(nw.Float64).to_numpy(), np.float64)
+    if dtype.is_temporal():
+        raise date_error(name)
+    if dtype in (nw.Categorical, nw.Enum):
+        return labels_of(series.to_list(), name, is_declared=True)
+    return read_objects(series.to_list(), name)
+
+
+def as_numbers(column: np.ndarray | Labels, name: Any) -> np.ndarray:
+    """A column as float64, with NaN for empty cells."""
+    if isinstance(column, np.ndarray):
+        return column
+    if (word := column.first_word()) is not None:
+        raise ValueError(
+            f"Column {name!r} must hold numbers, but has the text {word!r}. "
+            "Convert it to numbers, with NaN for missing values, or drop it."
+        )
+    return np.array([*map(float, column.texts), np.nan])[column.codes]

@@ -1,0 +1,179 @@
+"""The encoder that turns a raw table into the inputs of a supervised model."""
+
+import copy
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ..kernels.mlp import make_scaling, scale_inputs
+from .blocks import block_rows, blocks, is_ready
+from .categories import categories_of
+from .cells import Labels, as_numbers, labels_of
+from .standardizing import SETTLING_ROWS, Standard, trimmed_standard
+from .statistics import column_statistics
+from .tables import Table
+
+# Soft clipping leaves small values alone, and bends large ones towards this many deviations.
+CLIP = 3.0
+_LARGEST_RAW_VALUE = 1e18
+
+
+class Encoder:
+    """Standardises numbers, spreads categories over indicator columns, and takes a missing cell as the mean.
+
+    The inputs are the numeric columns in order, then each categorical column's indicators, then a flag for each column
+    that had missing cells in training. With `enabled` off, X must be complete numbers, and passes unchanged.
+    """
+
+    def __init__(
+        self, table: Table, weights: np.ndarray | None, enabled: bool, clips: bool, n_threads: int = 1
+    ) -> None:
+        self.enabled, self.is_sparse, self.n_rows = enabled, sparse.issparse(table.matrix), table.shape[0]
+        self.names = [table.name(column) for column in range(table.shape[1])]
+        self.categories: dict[int, list[str]] = {}
+        if enabled and (table.columns is not None or table.names is not None):
+            found = {
+                column: categories_of(table.column(column), name) for column, name in enumerate(self.names)
+            }
+            self.categories = {column: texts for column, texts in found.items() if texts}
+        self.numeric = [column for column in range(table.shape[1]) if column not in self.categories]
+        self.clips = enabled and clips and not self.is_sparse
+
+        numbers, codes = self._split(table)
+        statistics = self._checked_statistics(numbers, weights, n_threads)
+        self.flagged = np.flatnonzero(statistics.has_missing)
+        self.flagged_categories = [i for i, column in enumerate(codes) if column.min() < 0]
+        shares = [
+            np.bincount(c + 1, weights, len(texts) + 1)[1:]
+            for c, texts in zip(codes, self.categories.values(), strict=True)
+        ]
+        n_flags = len(self.flagged) + len(self.flagged_categories)
+        self._indicator_means = np.concatenate(
+            [*(s / max(s.sum(), 1e-300) for s in shares), np.zeros(n_flags)]
+        )
+        if self.is_sparse or not enabled:
+            largest = np.maximum(statistics.high, -statistics.low) if enabled else np.ones(len(self.numeric))
+            self._set_standard(Standard(statistics.weight, np.zeros(len(self.numeric)), largest))
+        else:
+            self._set_standard(trimmed_standard(numbers, weights, statistics, n_threads=n_threads))
+
+    def _set_standard(self, standard: Standard) -> None:
+        self.standard, extra = standard, np.zeros(len(self._indicator_means))
+        self.n_inputs = len(standard.mean) + len(extra)
+        self.scaling = make_scaling(
+            self.n_inputs,
+            np.concatenate([standard.mean, self._indicator_means]),
+            np.concatenate([1 / standard.divisor, extra + 1]),
+            np.concatenate([np.full(len(standard.mean), self.clips / CLIP**2), extra]),
+            fill=0.0 if self.enabled else np.nan,
+        )
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether each column of X is one input."""
+        return not len(self._indicator_means)
+
+    def input_names(self) -> list[str]:
+        categorical = [self.names[column] for column in self.categories]
+        flagged = [self.names[self.numeric[i]] for i in self.flagged] + [
+            categorical[i] for i in self.flagged_categories
+        ]
+        return [
+            *(str(self.names[column]) for column in self.numeric),
+            *(f"{self.names[column]}={text}" for column, texts in self.categories.items() for text in texts),
+            *(f"{name} is missing" for name in flagged),
+        ]
+
+    def _split(self, table: Table) -> tuple[Any, list[np.ndarray]]:
+        """The numeric columns as a matrix, and each categorical column's codes, with -1 for missing or new."""
+        if not self.categories:
+            return table.numbers(), []
+        if sparse.issparse(table.matrix):
+            raise ValueError(
+                "This model was fitted on categorical columns, which a sparse matrix cannot hold."
+            )
+        numbers = np.empty((len(self.numeric), table.shape[0]))
+        for place, column in enumerate(self.numeric):
+            numbers[place] = as_numbers(table.column(column), self.names[column])
+        codes = []
+        for column, texts in self.categories.items():
+            cells, places = table.column(column), {text: place for place, text in enumerate(texts)}
+            labels = cells if isinstance(cells, Labels) else labels_of(cells.tolist(), self.names[column])
+            codes.append(np.array([*(places.get(text, -1) for text in labels.texts), -1])[labels.codes])
+        return numbers.T, codes
+
+    def _checked_statistics(self, numbers: Any, weights: np.ndarray | None, n_threads: int) -> Any:
+        def name_of(place: Any) -> Any:
+            return self.names[self.numeric[int(place)]]
+
+        statistics = column_statistics(numbers, weights, name_of, n_threads=n_threads)
+        if not self.enabled:
+            if statistics.has_missing.any():
+                name = name_of(statistics.has_missing.argmax())
+                raise ValueError(
+                    f"Input X contains NaN in column {name!r}. Missing values need preprocess=True."
+                )
+            if (sizes := np.maximum(statistics.high, -statistics.low)).max() > _LARGEST_RAW_VALUE:
+                raise ValueError(
+                    f"Column {name_of(sizes.argmax())!r} has values too large to use without preprocess=True."
+                )
+        return statistics
+
+    def check(self, table: Table, n_threads: int = 1) -> None:
+        """Raise an error that names the column, if a value cannot be encoded."""
+        self._checked_statistics(self._split(table)[0], None, n_threads)
+
+    def following(self, table: Table, weights: np.ndarray | None, n_threads: int = 1) -> "Encoder":
+        """The encoder for more rows of a stream, which are checked. It changes only while the stream is young."""
+        statistics = self._checked_statistics(self._split(table)[0], weights, n_threads)
+        if self.n_rows >= SETTLING_ROWS or self.is_sparse or not self.enabled:
+            return self
+        encoder = copy.copy(self)
+        encoder.n_rows += table.shape[0]
+        encoder._set_standard(self.standard.merged(statistics))
+        return encoder
+
+    def _expand(self, numbers: np.ndarray, codes: list[np.ndarray]) -> np.ndarray:
+        columns = [numbers]
+        for column, texts in zip(codes, self.categories.values(), strict=True):
+            columns.append(np.where(column[:, None] < 0, np.nan, column[:, None] == np.arange(len(texts))))
+        flags = [
+            np.isnan(numbers[:, self.flagged]),
+            *(codes[i][:, None] < 0 for i in self.flagged_categories),
+        ]
+        return np.hstack(columns + flags, dtype=np.float64)
+
+    def unscaled_blocks(self, table: Table, n_threads: int = 1) -> Iterator[tuple[slice, Any]]:
+        """Each range of rows, and those rows with a column for each input, but with `scaling` still to be applied."""
+        numbers, codes = self._split(table)
+        is_sparse = sparse.issparse(numbers)
+        if is_ready(numbers) and self.is_plain:
+            yield slice(None), numbers
+        elif self.is_plain and (not is_sparse or self.is_sparse or not self.enabled):
+            yield from blocks(numbers, n_threads)
+        else:
+            for start in range(0, table.shape[0], step := block_rows(self.n_inputs)):
+                rows = slice(start, start + step)
+                dense = numbers[rows].toarray() if is_sparse else numbers[rows]
+                yield rows, self._expand(dense, [column[rows] for column in codes])
+
+    def encode(self, table: Table, dtype: Any, n_threads: int = 1) -> Any:
+        """The inputs themselves. Sparse rows stay sparse if the encoder was fitted on such."""
+        if sparse.issparse(X := table.matrix) and (self.is_sparse or not self.enabled):
+            return sparse.csr_array(
+                (X.data / self.standard.divisor[X.indices], X.indices, X.indptr), X.shape, dtype, True
+            )
+        inputs = np.empty((table.shape[0], self.n_inputs), dtype)
+        for rows, block in self.unscaled_blocks(table, n_threads):
+            for part, piece in blocks(block):
+                if not scale_inputs(piece, self.scaling, inputs[rows][part], n_threads):
+                    self.check(table)
+        return inputs
+
+    def for_training(self, table: Table, dtype: Any, n_threads: int = 1) -> tuple[Any, np.ndarray]:
+        """Rows that a kernel can take in any order, and their scaling. Plain float rows are not copied."""
+        if self.is_plain and is_ready(table.matrix):
+            return table.matrix, self.scaling
+        return self.encode(table, dtype, n_threads), make_scaling(self.n_inputs)

@@ -1,0 +1,51 @@
+"""What every `fit` shares: all or nothing, and a progress bar."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+
+@contextmanager
+def all_or_nothing(model: Any, afresh: bool = True) -> Iterator[None]:
+    """Put the model back as it was if the block fails, which must therefore replace arrays and not change them.
+
+    With `afresh`, the block starts from an unfitted model.
+    """
+    before = dict(vars(model))
+    if afresh:
+        for name in [name for name in before if name.endswith("_")]:
+            delattr(model, name)
+    try:
+        yield
+    except BaseException:
+        vars(model).clear()
+        vars(model).update(before)
+        raise
+
+
+def draw_seed(random_state: Any) -> int:
+    if isinstance(random_state, np.random.Generator):
+        return int(random_state.integers(2**62))
+    if isinstance(random_state, int | np.integer) and 0 <= random_state < 2**32:
+        return int(random_state)  # Seeding a RandomState would take longer than a small fit.
+    return int(check_random_state(random_state).randint(2**62, dtype=np.int64))
+
+
+@contextmanager
+def progress(total: int, label: str, unit: str, verbose: Any) -> Iterator[Callable[..., None]]:
+    """Gives a function that moves a progress bar on by `n`, and shows any figures passed to it by name."""
+    if not verbose:
+        yield lambda n=1, **figures: None
+        return
+    from tqdm.auto import tqdm
+
+    with tqdm(total=total, desc=label, unit=unit) as bar:
+
+        def advance(n: int = 1, **figures: float) -> None:
+            bar.set_postfix(figures, refresh=False)
+            bar.update(n)
+
+        yield advance

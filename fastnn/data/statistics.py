@@ -1,0 +1,69 @@
+"""Weighted statistics of the columns of a numeric matrix, in one pass that also checks its values."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from ..kernels.columns import Moments, column_moments
+from ..kernels.som.distance import LARGEST_VALUE
+from .blocks import blocks, is_ready, part
+
+
+class ColumnStatistics(NamedTuple):
+    """Over the observed cells of the rows that have weight. A column without any has a `weight` of 0."""
+
+    weight: np.ndarray
+    mean: np.ndarray
+    deviation: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    has_missing: np.ndarray
+
+
+def _sparse_moments(X: Any, weights: np.ndarray | None) -> Moments:
+    peak = abs(X).max(axis=0).toarray().ravel()
+    if weights is None:
+        weights = np.ones(X.shape[0])
+    elif not weights.all():
+        X, weights = X[weights > 0], weights[weights > 0]
+    n_columns, shares, total = X.shape[1], np.repeat(weights, np.diff(X.indptr)), weights.sum()
+    mean = np.bincount(X.indices, shares * X.data, n_columns) / total
+    squares = np.bincount(X.indices, shares * (X.data - mean[X.indices]) ** 2, n_columns)
+    squares = squares + np.maximum(total - np.bincount(X.indices, shares, n_columns), 0) * mean**2
+    low, high = (extreme(axis=0).toarray().ravel().astype(np.float64) for extreme in (X.min, X.max))
+    columns = (np.full(n_columns, total), mean, squares, low, high, np.zeros(n_columns, bool), peak)
+    return Moments(*(column[None] for column in columns))
+
+
+def column_statistics(
+    X: Any,
+    weights: np.ndarray | None = None,
+    name_of: Callable[[int], Any] = int,
+    limits: np.ndarray | None = None,
+    n_threads: int = 1,
+) -> ColumnStatistics:
+    """Dense cells outside the two rows of `limits` are left out of the weight, mean and deviation."""
+    if not X.shape[1]:
+        return ColumnStatistics(*[np.empty(0)] * 6)
+    if sparse.issparse(X):
+        parts = _sparse_moments(X, weights)
+    elif is_ready(X):
+        parts = column_moments(X, weights, limits, n_threads)
+    else:
+        pieces = [
+            column_moments(block, part(weights, rows), limits, n_threads)
+            for rows, block in blocks(X, n_threads)
+        ]
+        parts = Moments(*map(np.concatenate, zip(*pieces, strict=True)))
+    peak = parts.peak.max(axis=0)
+    if float(peak.max()) > LARGEST_VALUE:
+        name = name_of(int(peak.argmax()))
+        raise ValueError(f"X contains infinity or a value larger than {LARGEST_VALUE:g} in column {name!r}.")
+    weight, low, high = parts.weight.sum(axis=0), parts.low.min(axis=0), parts.high.max(axis=0)
+    divisor = np.maximum(weight, 1e-300)
+    mean = np.where(low == high, low, (parts.weight * parts.mean).sum(axis=0) / divisor)
+    squares = (parts.squares + parts.weight * (parts.mean - mean) ** 2).sum(axis=0)
+    deviation = np.where(low < high, np.sqrt(squares / divisor), 0)
+    return ColumnStatistics(weight, mean, deviation, low, high, parts.has_missing.any(axis=0))

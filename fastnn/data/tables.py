@@ -1,0 +1,122 @@
+"""Any input as a `Table`: arrays, sparse matrices, and pandas or Polars frames."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from scipy import sparse
+from sklearn.utils import check_array
+
+from .cells import Labels, as_numbers, date_error, read_objects, read_series
+
+
+@dataclass
+class Table:
+    """Input that has rows and columns. `matrix` is set if it is all numbers, and `columns` if it may not be."""
+
+    shape: tuple[int, int]
+    names: list | None = None
+    matrix: Any = None
+    columns: list[np.ndarray | Labels] | None = None
+
+    def name(self, column: int) -> Any:
+        return int(column) if self.names is None else self.names[column]
+
+    def column(self, column: int) -> np.ndarray | Labels:
+        return self.matrix[:, column] if self.columns is None else self.columns[column]
+
+    def numbers(self) -> Any:
+        """An array in any real dtype and layout, or a canonical CSR matrix. A text column is an error."""
+        if self.columns is None:
+            return self.matrix
+        return np.array([as_numbers(column, self.name(i)) for i, column in enumerate(self.columns)]).T
+
+
+def _read_frame(frame: nw.DataFrame) -> Table:
+    names, shape = frame.columns, frame.shape
+    if 0 in shape:
+        raise ValueError(f"X is empty: it has {shape[0]} rows and {shape[1]} columns.")
+    if all(dtype.is_numeric() for dtype in set(frame.schema.values())):
+        matrix = frame.to_numpy()
+        if matrix.dtype.kind in "iuf":
+            return Table(shape, names, matrix)
+    return Table(shape, names, columns=[read_series(frame.get_column(name), name) for name in names])
+
+
+def _read_sparse(X: Any) -> Table:
+    X = check_array(
+        X, accept_sparse="csr", dtype=[np.float64, np.float32], ensure_all_finite=False, input_name="X"
+    )
+    if not np.isfinite(X.data).all():
+        raise ValueError(
+            "Sparse X contains NaN or infinity. Missing values need a dense array or a data frame."
+        )
+    X = sparse.csr_array(X)
+    X.check_format()  # Kernels trust the column numbers.
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    return Table(X.shape, matrix=X)
+
+
+def _read_array(X: Any) -> Table:
+    if isinstance(X, np.ma.MaskedArray):
+        X = X.astype(np.float64).filled(np.nan)
+    elif isinstance(X, list | tuple) and np.asarray(X).dtype.kind in "US":
+        X = np.array(X, object)  # Or NumPy would turn the numbers into text as well.
+    if not (type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "biuf"):
+        X = check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
+    if X.dtype.kind in "mM":
+        raise date_error(0)
+    if X.dtype.kind in "biuf":
+        return Table(X.shape, matrix=X)
+    return Table(X.shape, columns=[read_objects(column.tolist(), i) for i, column in enumerate(X.T)])
+
+
+def read_table(X: Any, order: list | None = None) -> Table:
+    """Check the form of X. A frame that has just the columns named in `order` is put in that order."""
+    if sparse.issparse(X):
+        return _read_sparse(X)
+    if isinstance(X, np.ndarray) or not isinstance(
+        frame := nw.from_native(X, pass_through=True), nw.DataFrame
+    ):
+        return _read_array(X)
+    if order is not None and frame.columns != order and set(frame.columns) == set(order):
+        frame = frame[:, [frame.columns.index(name) for name in order]]
+    return _read_frame(frame)
+
+
+def learn_columns(model: Any, X: Any) -> Table:
+    """Read X for a fit, and note its width and column names on the model."""
+    table = read_table(X)
+    model.n_features_in_ = table.shape[1]
+    if table.names is not None and all(isinstance(name, str) for name in table.names):
+        model.feature_names_in_ = np.array(table.names, object)
+    return table
+
+
+def match_columns(model: Any, X: Any) -> Table:
+    """Read X for a fitted model. Columns are matched by name where both have names, and otherwise by position."""
+    names = model.feature_names_in_.tolist() if hasattr(model, "feature_names_in_") else None
+    table = read_table(X, names)
+    if names is not None and table.names not in (None, names, list(range(table.shape[1]))):
+        fitted, given = dict.fromkeys(names), dict.fromkeys(table.names or ())
+        faults = {
+            "lacks": [n for n in fitted if n not in given],
+            "has the unknown": [n for n in given if n not in fitted],
+        }
+        found = " and ".join(
+            f"{verb} columns {_some(columns)}" for verb, columns in faults.items() if columns
+        )
+        raise ValueError(f"The feature names should match those that were passed during fit: X {found}.")
+    if table.shape[1] != model.n_features_in_:
+        raise ValueError(
+            f"X has {table.shape[1]} features, but {type(model).__name__} is expecting "
+            f"{model.n_features_in_} features as input."
+        )
+    return table
+
+
+def _some(names: list) -> str:
+    return ", ".join(map(repr, names[:10])) + f" and {len(names) - 10} more" * (len(names) > 10)

@@ -1,0 +1,1 @@
+"""Hopfield networks: memories, and the minimisation of their energy."""

@@ -1,0 +1,201 @@
+"""The fit that the classifier and the regressor share."""
+
+import math
+from abc import ABC, abstractmethod
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from ..data.arguments import check_flag, check_sample_weight, check_threads
+from ..data.encoder import Encoder
+from ..data.fitting import all_or_nothing, draw_seed
+from ..data.tables import Table, learn_columns, match_columns
+from ..data.targets import require_targets
+from ..kernels.arrays import kernel_rows
+from ..kernels.mlp import predict
+from .ensemble import train_all
+from .fitted import FittedMLP
+from .networks import History, Networks
+from .recipe import recipe_for
+from .settings import Settings, check_settings, hidden_sizes
+from .training import Examples, Job
+
+# With bounded inputs and standardised targets, no sound fit has a loss this large.
+_LARGEST_SOUND_LOSS = 1e8
+
+
+class Targets(NamedTuple):
+    """Targets as the kernel takes them, each row's weight, and the output level that they need."""
+
+    values: np.ndarray
+    weights: np.ndarray | None
+    output: str
+    n_outputs: int
+    strata: np.ndarray | None = None
+    huber: float = math.inf
+
+
+def has_stochastic_solver(model: Any) -> bool:
+    if model.solver == "lbfgs":
+        raise AttributeError("partial_fit needs solver='adam' or 'sgd'.")
+    return True
+
+
+def _held_out(used: np.ndarray, strata: np.ndarray | None, fraction: float, seed: int) -> np.ndarray:
+    """Which of the used rows to validate on: evenly spread over the classes, and never the last row of one."""
+    order = np.random.default_rng(seed).permutation(len(used))
+    groups = np.zeros(len(used)) if strata is None else strata[used]
+    order = order[np.argsort(groups[order], kind="stable")]
+    spare = order[1:][groups[order[1:]] == groups[order[:-1]]]
+    count = min(math.ceil(fraction * len(used)), len(spare))
+    if not count:
+        raise ValueError(
+            f"early_stopping found no row to validate on, with n_samples={len(used)} and validation_fraction={fraction}. "
+            "Give more rows, pass X_val and y_val, or turn it off."
+        )
+    is_held = np.zeros(len(used), bool)
+    is_held[spare[((np.arange(count) + 0.5) * len(spare) / count).astype(np.intp)]] = True
+    return is_held
+
+
+class BaseMLP(FittedMLP, BaseEstimator, ABC):
+    """The subclasses store the arguments, and say what the targets mean."""
+
+    hidden_layer_sizes: Any
+    preprocess: bool
+    warm_start: bool
+    random_state: Any
+    verbose: bool
+
+    @abstractmethod
+    def _targets(self, y: np.ndarray, n_rows: int, weights: np.ndarray | None, stage: str) -> Targets:
+        """Check and convert y. `stage` is "first", "warm", "stream" or "validation"; only the first learns its form."""
+
+    @abstractmethod
+    def _score_outputs(self, outputs: np.ndarray, examples: Examples) -> float:
+        """What `score` would give."""
+
+    def _store_arguments(self, arguments: dict[str, Any]) -> None:
+        vars(self).update({name: value for name, value in arguments.items() if name != "self"})
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = self.preprocess is True
+        return tags
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
+    ) -> Self:
+        """Train on X and y. `X_val` and `y_val` give validation curves, and replace the split of `early_stopping`."""
+        if (X_val is None) != (y_val is None):
+            raise ValueError("X_val and y_val must be given together.")
+        is_warm = check_flag("warm_start", self.warm_start) and self.__sklearn_is_fitted__()
+        with all_or_nothing(self, afresh=not is_warm):
+            self._fit(
+                X, y, sample_weight, False, None if X_val is None else (X_val, y_val, sample_weight_val)
+            )
+        return self
+
+    def _read(self, X: Any, y: Any, sample_weight: Any, stage: str) -> tuple[Table, Targets]:
+        table = (learn_columns if stage == "first" else match_columns)(self, X)
+        weights = check_sample_weight(sample_weight, table.shape[0])
+        return table, self._targets(require_targets(self, y), table.shape[0], weights, stage)
+
+    def _examples(self, table: Table, targets: Targets, dtype: Any, n_threads: int) -> Examples:
+        used = np.arange(table.shape[0]) if targets.weights is None else np.flatnonzero(targets.weights)
+        rows, scaling = self._encoder_.for_training(table, dtype, n_threads)
+        return Examples(rows, scaling, targets.values.astype(dtype), targets.weights, used)
+
+    def _fit(
+        self, X: Any, y: Any, sample_weight: Any, is_incremental: bool, validation_set: tuple | None = None
+    ) -> None:
+        n_threads, is_first = check_threads(self.n_threads), not self.__sklearn_is_fitted__()
+        table, targets = self._read(
+            X, y, sample_weight, "first" if is_first else "stream" if is_incremental else "warm"
+        )
+        if is_first:
+            # A network without hidden layers is a linear model, and must extrapolate.
+            clips = hidden_sizes(self.hidden_layer_sizes) != ()
+            self._encoder_ = Encoder(
+                table, targets.weights, check_flag("preprocess", self.preprocess), clips, n_threads
+            )
+        elif is_incremental:
+            self._encoder_ = self._encoder_.following(table, targets.weights, n_threads)
+        else:
+            self._encoder_.check(table, n_threads)
+
+        n_rows = table.shape[0] if targets.weights is None else np.count_nonzero(targets.weights)
+        recipe = recipe_for(n_rows, self._encoder_.n_inputs, targets.n_outputs, not hasattr(self, "classes_"))
+        settings = check_settings(self, recipe, is_incremental)
+        if is_incremental and settings.early_stopping:
+            raise ValueError("partial_fit does not support early_stopping=True.")
+        networks = (
+            self._starting_networks(settings, targets)
+            if is_first
+            else self._continued(settings, is_incremental)
+        )
+
+        examples, validation = self._examples(table, targets, networks.parameters.dtype, n_threads), None
+        if validation_set is not None:
+            table, held_targets = self._read(*validation_set, "validation")  # type: ignore[call-arg]
+            self._encoder_.check(table, n_threads)
+            validation = self._examples(table, held_targets, networks.parameters.dtype, n_threads)
+        elif settings.early_stopping and not settings.is_lbfgs:
+            is_held = _held_out(
+                examples.used, targets.strata, settings.validation_fraction, networks.histories[0].seed
+            )
+            examples, validation = (
+                examples._replace(used=examples.used[~is_held]),
+                examples.only(examples.used[is_held]),
+            )
+        loss_limit = _LARGEST_SOUND_LOSS if self._encoder_.clips and is_first else math.inf
+        job = Job(
+            settings, examples, validation, self._score_network, targets.huber, loss_limit, is_incremental
+        )
+        self._adopt(train_all(networks, job, n_threads, self.verbose))
+
+    def _starting_networks(self, settings: Settings, targets: Targets) -> Networks:
+        widths = (self._encoder_.n_inputs, *settings.hidden, targets.n_outputs)
+        seed = draw_seed(self.random_state)
+        return Networks.at_random(
+            widths, settings.activation, targets.output, settings.dtype, settings.n_networks, seed
+        )
+
+    def _continued(self, settings: Settings, is_incremental: bool) -> Networks:
+        """A copy of the networks to train further. As in scikit-learn, only `partial_fit` keeps the solver's state."""
+        networks = self._networks_.chosen(range(len(self._networks_)))
+        asked = (hidden_sizes(self.hidden_layer_sizes), settings.activation, settings.dtype)
+        held = (networks.widths[1:-1], networks.activation, networks.parameters.dtype)
+        for name, new, old in zip(("hidden_layer_sizes", "activation", "dtype"), asked, held, strict=True):
+            if new is not None and new != old:
+                raise ValueError(
+                    f"Training cannot go on with {name} changed from {old} to {new}. Fit afresh."
+                )
+        if not is_incremental:
+            networks.moments[:] = 0
+            networks.histories = [
+                History(
+                    old.seed,
+                    n_rows=old.n_rows,
+                    best_loss=old.best_loss,
+                    losses=old.losses,
+                    validation_losses=old.validation_losses,
+                    validation_scores=old.validation_scores,
+                )
+                for old in networks.histories
+            ]
+        return networks
+
+    def _score_network(self, network: Networks, examples: Examples) -> float:
+        outputs = np.empty((len(examples.targets), self._n_columns_))
+        predict(kernel_rows(examples.X), examples.scaling, network.layout, network.parameters, outputs)
+        return self._score_outputs(outputs, examples)

@@ -1,0 +1,143 @@
+"""The state of one or more networks of the same shape: their parameters, their solvers' moments and their history."""
+
+import copy
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from ..kernels.arrays import padded_copy, padded_zeros
+from ..kernels.mlp import ACTIVATIONS, layer_views, make_layout, zero_parameters
+
+MOST_PARAMETERS = 2**29
+
+
+@dataclass
+class History:
+    """How far one network's training has come."""
+
+    seed: int
+    n_steps: int = 0  # Since the solver's moments were last cleared.
+    n_rows: int = 0
+    n_epochs: int = 0  # In the latest call.
+    n_stalled: int = 0
+    rate_factor: float = 1.0  # What the schedules of gradient descent have left of the rate.
+    best_loss: float = math.inf
+    best_validation: float = math.inf
+    best_validation_score: float | None = None
+    losses: list[float] = field(default_factory=list)
+    validation_losses: list[float] = field(default_factory=list)
+    validation_scores: list[float] = field(default_factory=list)
+
+    def copy(self) -> "History":
+        return History(**{name: copy.copy(value) for name, value in vars(self).items()})
+
+
+class LiveArrays(list):
+    """Views of a model's parameters. Assigning to an item writes through to the model."""
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        pairs = zip(self[index], value, strict=True) if isinstance(index, slice) else [(self[index], value)]
+        checked = [(view, np.asarray(array, view.dtype)) for view, array in pairs]
+        for view, array in checked:
+            if not view.flags.writeable:
+                raise ValueError(
+                    "These weights belong to an average of networks. Change those in estimators_."
+                )
+            if array.shape != view.shape or not np.isfinite(array).all():
+                raise ValueError(
+                    f"These weights must be finite and of shape {view.shape}; got shape {array.shape}."
+                )
+        for view, array in checked:
+            view[:] = array
+
+
+@dataclass
+class Networks:
+    """Each row of `parameters` is a network, and has two rows of `moments`."""
+
+    widths: tuple[int, ...]
+    activation: str
+    output: str
+    layout: np.ndarray
+    parameters: np.ndarray
+    moments: np.ndarray
+    histories: list[History]
+
+    @classmethod
+    def at_random(
+        cls, widths: tuple[int, ...], activation: str, output: str, dtype: Any, count: int, seed: int
+    ) -> "Networks":
+        """Glorot's uniform start. For one network it is the start that scikit-learn makes from the same seed."""
+        n_parameters = count * sum(
+            (fan_in + 1) * max(fan_out, 16) for fan_in, fan_out in zip(widths, widths[1:], strict=False)
+        )
+        if n_parameters > MOST_PARAMETERS:
+            raise ValueError(
+                f"{count} network(s) with layers of {widths} are past the limit of {MOST_PARAMETERS:,} weights."
+            )
+        layout = make_layout(widths, ACTIVATIONS[activation], ACTIVATIONS[output], dtype)
+        parameters, rng = zero_parameters(layout, dtype, count), np.random.RandomState(seed % 2**32)
+        for row in parameters:
+            for layer in layer_views(row, layout):
+                bound = math.sqrt((2 if activation == "logistic" else 6) / (sum(layer.shape) - 1))
+                layer[:] = rng.uniform(-bound, bound, layer.shape)
+        histories = [History(int(seed)) for seed in rng.randint(2**61, size=count, dtype=np.int64)]
+        return cls(
+            widths,
+            activation,
+            output,
+            layout,
+            parameters,
+            padded_zeros(2 * count, parameters.shape[1], dtype),
+            histories,
+        )
+
+    def __len__(self) -> int:
+        return len(self.parameters)
+
+    def __setstate__(self, state: dict) -> None:
+        # Unpickled arrays are not aligned for vectors, and may be read-only.
+        arrays = {name: padded_copy(state[name], state[name].dtype) for name in ("parameters", "moments")}
+        vars(self).update(state, layout=np.array(state["layout"]), **arrays)
+
+    def chosen(self, members: list[int] | range) -> "Networks":
+        """A copy of some of the networks."""
+        rows, dtype = [2 * member + moment for member in members for moment in (0, 1)], self.parameters.dtype
+        parameters, moments = (
+            padded_copy(self.parameters[list(members)], dtype),
+            padded_copy(self.moments[rows], dtype),
+        )
+        histories = [self.histories[member].copy() for member in members]
+        return Networks(
+            self.widths, self.activation, self.output, self.layout, parameters, moments, histories
+        )
+
+    def member(self, index: int) -> "Networks":
+        """A view of one network."""
+        arrays = self.parameters[index : index + 1], self.moments[2 * index : 2 * index + 2]
+        return Networks(
+            self.widths, self.activation, self.output, self.layout, *arrays, [self.histories[index]]
+        )
+
+    def layers(self) -> list[np.ndarray]:
+        """Each layer's weights above its biases. Several networks are put side by side as one, which is read-only."""
+        members = [layer_views(row, self.layout) for row in self.parameters]
+        if len(members) == 1:
+            return members[0]
+        layers = []
+        for depth, parts in enumerate(zip(*members, strict=True)):
+            weights, biases = [part[:-1] for part in parts], [part[-1] for part in parts]
+            is_first, is_last = depth == 0, depth == len(members[0]) - 1
+            if is_last:
+                merged = [
+                    (sum(weights) if is_first else np.vstack(weights)) / len(parts),
+                    np.mean(biases, axis=0),
+                ]
+            else:
+                merged = [np.hstack(weights) if is_first else block_diag(*weights), np.concatenate(biases)]
+            layers.append(np.vstack(merged))
+            layers[-1].setflags(write=False)
+        return layers

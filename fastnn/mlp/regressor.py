@@ -1,0 +1,144 @@
+"""The perceptron for numbers."""
+
+import math
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import RegressorMixin
+from sklearn.utils.metaestimators import available_if
+
+from ..data.arguments import check_choice, check_real
+from ..data.fitting import all_or_nothing
+from ..data.standardizing import SETTLING_ROWS, Standard, trimmed_standard
+from ..data.statistics import column_statistics
+from ..data.targets import numeric_targets
+from .base import BaseMLP, Targets, has_stochastic_solver
+from .training import Examples
+
+
+class MLPRegressor(RegressorMixin, BaseMLP):
+    """A multilayer perceptron for one or several numeric targets.
+
+    It takes every argument of `sklearn.neural_network.MLPRegressor`, and those that `MLPClassifier` adds but for
+    `class_weight`.
+
+    Parameters
+    ----------
+    loss : {"squared_error", "poisson", "huber"}
+    huber_delta : float
+        Where Huber's loss turns linear: in deviations of the target, or without `preprocess` in its units.
+
+    Attributes
+    ----------
+    target_mean_, target_scale_ : arrays of shape (n_outputs,)
+        A prediction is the network's output times the scale, plus the mean. Losses are those of the scaled targets.
+
+    Examples
+    --------
+    >>> X = np.linspace(-3, 3, 500)[:, None]
+    >>> MLPRegressor(random_state=0).fit(X, np.sin(X[:, 0])).score(X, np.sin(X[:, 0])) > 0.98
+    True
+    """
+
+    loss: str
+    huber_delta: float
+
+    def __init__(
+        self,
+        loss: str = "squared_error",
+        hidden_layer_sizes: Any = "auto",
+        activation: str = "relu",
+        *,
+        solver: str = "adam",
+        alpha: float = 1e-4,
+        batch_size: int | str = "auto",
+        learning_rate: str = "auto",
+        learning_rate_init: float | str = "auto",
+        power_t: float = 0.5,
+        max_iter: int | str = "auto",
+        shuffle: bool = True,
+        random_state: Any = None,
+        tol: float = 1e-4,
+        verbose: bool = False,
+        warm_start: bool = False,
+        momentum: float = 0.9,
+        nesterovs_momentum: bool = True,
+        early_stopping: bool = False,
+        validation_fraction: float = 0.1,
+        beta_1: float = 0.9,
+        beta_2: float | str = "auto",
+        epsilon: float = 1e-8,
+        n_iter_no_change: float = 10,
+        max_fun: int = 15000,
+        dropout: float | str = "auto",
+        weight_decay: float | str = "auto",
+        n_networks: int | str = "auto",
+        monitor: str = "loss",
+        preprocess: bool = True,
+        dtype: Any = "float32",
+        n_threads: int | None = None,
+        huber_delta: float = 1.0,
+    ) -> None:
+        self._store_arguments(locals())
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    @available_if(has_stochastic_solver)
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Train for one epoch on these rows."""
+        with all_or_nothing(self, afresh=not self.__sklearn_is_fitted__()):
+            self._fit(X, y, sample_weight, is_incremental=True)
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        predictions = self._outputs(X, False)
+        predictions *= self.target_scale_
+        predictions += self.target_mean_
+        return predictions[:, 0] if self._n_columns_ == 1 else predictions
+
+    def _targets(self, y: np.ndarray, n_rows: int, weights: np.ndarray | None, stage: str) -> Targets:
+        loss = check_choice("loss", self.loss, ("squared_error", "poisson", "huber"))
+        huber = check_real("huber_delta", self.huber_delta, 0, math.inf, "()")
+        values, output = numeric_targets(y, n_rows), "exp" if loss == "poisson" else "identity"
+        if loss == "poisson" and values.min() < 0:
+            raise ValueError("loss='poisson' needs targets that are not negative.")
+        if stage == "first":
+            statistics, self._n_columns_ = column_statistics(values, weights), values.shape[1]
+            self._scale_targets(
+                trimmed_standard(values, weights, statistics)
+                if loss == "huber"
+                else Standard(*statistics[:3])
+            )
+        elif values.shape[1] != self._n_columns_:
+            raise ValueError(
+                f"y has {values.shape[1]} columns, but the model has {self._n_columns_} outputs."
+            )
+        elif output != self.out_activation_:
+            raise ValueError("Training cannot go on with the loss changed to or from 'poisson'. Fit afresh.")
+        elif stage == "stream" and self._encoder_.n_rows < SETTLING_ROWS:
+            self._scale_targets(self._target_standard_.merged(column_statistics(values, weights)))
+        scaled = (values - self.target_mean_) / self.target_scale_
+        return Targets(scaled, weights, output, values.shape[1], huber=huber if loss == "huber" else math.inf)
+
+    def _scale_targets(self, standard: Standard) -> None:
+        self._target_standard_, zeros = standard, np.zeros(self._n_columns_)
+        if not self.preprocess:
+            self.target_mean_, self.target_scale_ = zeros, zeros + 1
+        elif self.loss == "poisson":
+            self.target_mean_, self.target_scale_ = zeros, np.where(standard.mean > 0, standard.mean, 1)
+        else:
+            self.target_mean_, self.target_scale_ = standard.mean, standard.divisor
+
+    def _score_outputs(self, outputs: np.ndarray, examples: Examples) -> float:
+        def mean(values: np.ndarray) -> np.ndarray:
+            return np.average(values, axis=0, weights=examples.weights)
+
+        # r2_score would cost more than a small epoch.
+        errors, spread = (
+            mean((outputs - examples.targets) ** 2),
+            mean((examples.targets - mean(examples.targets)) ** 2),
+        )
+        return float(np.mean(1 - errors / np.where(spread > 0, spread, 1)))

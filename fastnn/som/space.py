@@ -1,0 +1,130 @@
+"""The space in which a map measures distances: its metric, and the scale of each column."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ..data.blocks import blocks, dense_rows, part, sample_rows
+from ..data.statistics import ColumnStatistics
+from ..kernels.arrays import kernel_rows
+from ..kernels.columns import scaled_rows
+from ..kernels.som import COSINE, MANHATTAN, NO_UNIT, NearestUnits
+
+SCALES = (None, "standard", "robust")
+_QUARTILE_ROWS = 100_000
+
+
+def _interquartile_ranges(X: Any, weights: np.ndarray | None) -> np.ndarray:
+    rows = sample_rows(X.shape[0], weights, _QUARTILE_ROWS)
+    shares, step, ranges = part(weights, rows), max(1, 2**21 // len(rows)), []
+    for start in range(0, X.shape[1], step):
+        for column in dense_rows(X[:, start : start + step], rows).T:
+            observed = np.flatnonzero(~np.isnan(column))
+            if not len(observed):
+                ranges.append(0.0)
+                continue
+            quartiles = np.quantile(
+                column[observed], [0.25, 0.75], weights=part(shares, observed), method="inverted_cdf"
+            )
+            ranges.append(quartiles[1] - quartiles[0])
+    return np.array(ranges)
+
+
+def column_scales(
+    scale: str | None, X: Any, weights: np.ndarray | None, statistics: ColumnStatistics
+) -> np.ndarray:
+    """What each column is divided by. Where the quartiles coincide the deviation is used, and for a constant 1."""
+    if scale is None:
+        return np.ones(X.shape[1])
+    scales = np.where(statistics.deviation > 0, statistics.deviation, 1)
+    if scale == "robust":
+        ranges = _interquartile_ranges(X, weights)
+        scales = np.where(ranges > 0, ranges, scales)
+    return scales
+
+
+@dataclass(frozen=True)
+class Space:
+    metric: int
+    scales: np.ndarray
+
+    @property
+    def is_scaled(self) -> bool:
+        return bool((self.scales != 1).any())
+
+    def place_rows(self, block: Any, n_extra: int = 0, n_threads: int = 1) -> Any:
+        """Rows scaled and, under the cosine metric, normalised."""
+        if self.metric != COSINE and not self.is_scaled:
+            return block
+        if not sparse.issparse(block):
+            return scaled_rows(block, 1 / self.scales, self.metric == COSINE, n_extra, n_threads)
+        values, n_cells = block.data / self.scales[block.indices], np.diff(block.indptr)
+        if self.metric == COSINE:
+            lengths = np.sqrt(
+                np.bincount(np.repeat(np.arange(len(n_cells)), n_cells), values**2, len(n_cells))
+            )
+            values /= np.repeat(np.where(lengths > 0, lengths, 1), n_cells)
+        return sparse.csr_array(
+            (values, block.indices, block.indptr), shape=(len(n_cells), block.shape[1] + n_extra)
+        )
+
+    def place_units(self, codebook: np.ndarray, n_threads: int = 1) -> np.ndarray:
+        """The same for a codebook. A unit of length zero gets a direction of its own, at right angles to every row."""
+        units = self.place_rows(codebook, 0, n_threads)
+        if self.metric == COSINE and (is_zero := ~np.isfinite(units[:, 0])).any():
+            units[is_zero] = 0
+            return np.column_stack([units, is_zero])
+        return units
+
+    def unit_distances(self, codebook: np.ndarray, units: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """The distance between each pair of units."""
+        placed, step, distances = (
+            self.place_units(codebook),
+            max(1, 2**20 // codebook.shape[1]),
+            [np.empty(0)],
+        )
+        for start in range(0, len(units), step):
+            gaps = placed[units[start : start + step]] - placed[others[start : start + step]]
+            distances.append(np.linalg.norm(gaps, ord=1 if self.metric == MANHATTAN else 2, axis=1))
+        return np.concatenate(distances) ** 2 / 2 if self.metric == COSINE else np.concatenate(distances)
+
+
+class Matcher:
+    """Finds the nearest units for about `n_rows` rows in the user's units."""
+
+    def __init__(self, codebook: np.ndarray, space: Space, n_rows: int, n_threads: int) -> None:
+        self.space, self.n_threads = space, n_threads
+        units = space.place_units(codebook, n_threads)
+        self._n_extra = units.shape[1] - codebook.shape[1]
+        self._search = NearestUnits(units, space.metric, n_rows, n_threads)
+
+    def _placed(self, block: Any) -> tuple[Any, Any]:
+        """A block for the search, and the rows that the search would not know to have no distance."""
+        placed = self.space.place_rows(block, self._n_extra, self.n_threads)
+        is_blind = self.space.metric == COSINE and sparse.issparse(block)
+        return kernel_rows(placed), abs(placed).sum(axis=1) == 0 if is_blind else slice(0)
+
+    def winners(self, block: Any) -> np.ndarray:
+        rows, empty = self._placed(block)
+        winners = self._search.winners(rows)
+        winners[empty] = NO_UNIT
+        return winners
+
+    def measure(self, block: Any, n_best: int = 1) -> tuple[np.ndarray, np.ndarray]:
+        rows, empty = self._placed(block)
+        winners, distances = self._search.measure(rows, n_best)
+        winners[empty], distances[empty] = NO_UNIT, np.nan
+        return winners, distances
+
+    def all_winners(self, X: Any) -> np.ndarray:
+        winners = np.empty(X.shape[0], np.intp)
+        for rows, block in blocks(X, self.n_threads):
+            winners[rows] = self.winners(block)
+        return winners
+
+    def measure_blocks(self, X: Any, n_best: int = 1) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
+        for rows, block in blocks(X, self.n_threads):
+            yield rows, *self.measure(block, n_best)

@@ -1,0 +1,93 @@
+"""The loops over epochs."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..data.blocks import block_rows, blocks, dense_rows, is_ready, part, sample_rows
+from ..data.statistics import ColumnStatistics
+from ..kernels.arrays import kernel_rows
+from ..kernels.random import shuffle
+from ..kernels.som import BatchRule, Grid, OnlineRule, Schedule
+from .settings import Settings
+from .space import Matcher, Space
+
+_CURVE_ROWS = 480
+
+
+class Training(NamedTuple):
+    """One map and the rows that it learns from."""
+
+    X: Any
+    weights: np.ndarray | None
+    statistics: ColumnStatistics
+    grid: Grid
+    space: Space
+    settings: Settings
+
+
+class Curve:
+    """The quantization error of a fixed sample of rows, at the start and after each epoch."""
+
+    def __init__(self, training: Training) -> None:
+        self.training, self.errors = training, list[float]()
+        rows = sample_rows(
+            training.X.shape[0], training.weights, min(_CURVE_ROWS, block_rows(training.X.shape[1]))
+        )
+        self._sample, self._shares = next(blocks(training.X[rows]))[1], part(training.weights, rows)
+
+    def add(self, codebook: np.ndarray, matcher: Matcher | None = None) -> float:
+        matcher = matcher or Matcher(
+            codebook, self.training.space, self._sample.shape[0], self.training.settings.n_threads
+        )
+        distances = matcher.measure(self._sample)[1][:, 0]
+        usable = ~np.isnan(distances)
+        self.errors.append(
+            np.average(distances[usable], weights=part(self._shares, usable)) if usable.any() else np.nan
+        )
+        return self.errors[-1]
+
+
+def train_batch(
+    training: Training, codebook: np.ndarray, sigmas: np.ndarray, curve: Curve, advance: Callable
+) -> None:
+    """Move the codebook in place, an epoch for each width."""
+    X, weights, statistics, grid, space, settings = training
+    bounds = np.array([statistics.low, statistics.high])
+    rule = BatchRule(grid, settings.kind, bounds, bool(statistics.has_missing.any()), settings.n_threads)
+    for sigma in sigmas:
+        matcher = Matcher(codebook, space, X.shape[0], settings.n_threads)
+        for rows, block in blocks(X, settings.n_threads):
+            rule.sums.add(kernel_rows(block), matcher.winners(block), part(weights, rows), settings.n_threads)
+        error = curve.add(codebook, matcher)
+        rule.update(codebook, sigma)
+        advance(error=error)
+
+
+class OnlineTraining:
+    """The online rule on scaled rows, from a given step of its schedule."""
+
+    def __init__(self, training: Training, codebook: np.ndarray, schedule: Schedule, step: int = 0) -> None:
+        self.training, settings, space = training, training.settings, training.space
+        self.rule = OnlineRule(
+            codebook / space.scales, training.grid, settings.kind, space.metric, schedule, step
+        )
+        self._low = np.minimum(training.statistics.low, codebook.min(axis=0))
+        self._high = np.maximum(training.statistics.high, codebook.max(axis=0))
+
+    def run_epoch(self, seed: int, typical_weight: float) -> None:
+        X, weights, space = self.training.X, self.training.weights, self.training.space
+        order = np.arange(X.shape[0]) if weights is None else np.flatnonzero(weights)
+        shuffle(order, seed + self.rule.step)
+        weights = None if weights is None else weights / typical_weight
+        if is_ready(X) and not space.is_scaled:
+            self.rule.train(X, order, weights)
+            return
+        for start in range(0, len(order), step := block_rows(X.shape[1])):
+            rows = order[start : start + step]
+            self.rule.train(dense_rows(X, rows) / space.scales, np.arange(len(rows)), part(weights, rows))
+
+    def codebook(self) -> np.ndarray:
+        """In the user's units, where rounding must not have carried a weight out of range."""
+        return np.clip(self.rule.codebook() * self.training.space.scales, self._low, self._high)
