@@ -39,8 +39,9 @@ def make_layout(widths: Sequence[int], hidden: int, output: int, dtype: Any) -> 
     """The table for levels of these widths, and the activations of the hidden and output levels."""
     rows, weights, values = [], 0, 0
     for level, width in enumerate(widths):
-        stride = _stride(width, dtype)
-        rows.append((width, stride, weights, values, output if level == len(widths) - 1 else hidden))
+        is_output = level == len(widths) - 1
+        stride = padded(width, dtype) if is_output else _stride(width, dtype)
+        rows.append((width, stride, weights, values, output if is_output else hidden))
         weights += (widths[level - 1] + 1) * stride if level else 0
         values += stride
     return np.array(rows, np.intp)
