@@ -16,8 +16,12 @@ def sizes(most):
 def grids(draw):
     """(shape, hexagonal, toroidal)"""
     hexagonal, toroidal = draw(st.booleans()), draw(st.booleans())
-    shape = draw(st.lists(st.integers(1, 11), min_size=2, max_size=2) if hexagonal else st.one_of(
-        st.lists(st.integers(1, 40), min_size=1, max_size=1), st.lists(st.integers(1, 6), min_size=2, max_size=3)
-    ))
+    shape = draw(
+        st.lists(st.integers(1, 11), min_size=2, max_size=2)
+        if hexagonal
+        else st.one_of(
+            st.lists(st.integers(1, 40), min_size=1, max_size=1), st.lists(st.integers(1, 6), min_size=2, max_size=3)
+        )
+    )
     shape[0] += hexagonal and toroidal and shape[0] % 2
     return tuple(shape), hexagonal, toroidal

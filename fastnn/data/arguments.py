@@ -51,9 +51,7 @@ def check_sample_weight(sample_weight: Any, n_rows: int) -> np.ndarray | None:
     if weights.ndim == 0:
         weights = np.full(n_rows, weights)
     if weights.shape != (n_rows,):
-        raise ValueError(
-            f"sample_weight must have one number for each of {n_rows} rows; got shape {weights.shape}."
-        )
+        raise ValueError(f"sample_weight must have one number for each of {n_rows} rows; got shape {weights.shape}.")
     if not (weights.min() >= 0 and weights.max() < np.inf):
         raise ValueError("sample_weight must be finite and not negative.")
     if not weights.any():

@@ -9,12 +9,8 @@ from .cells import Labels, date_error
 
 MOST_CATEGORIES = 1000
 _FEW = 20
-_NUMBER_AS_WRITTEN = re.compile(
-    r"[+\-(]?[$€£¥]? ?[+-]?[.,]?\d[\d.,'  ]*(e[+-]?\d+)? ?[$€£¥%)]?", re.IGNORECASE
-)
-_PLACEHOLDER = re.compile(
-    r"[?.*_-]+|#?n/?a|nan|null|none|missing|unknown|[+-]?inf(inity)?|#\w+[!?]", re.IGNORECASE
-)
+_NUMBER_AS_WRITTEN = re.compile(r"[+\-(]?[$€£¥]? ?[+-]?[.,]?\d[\d.,'  ]*(e[+-]?\d+)? ?[$€£¥%)]?", re.IGNORECASE)
+_PLACEHOLDER = re.compile(r"[?.*_-]+|#?n/?a|nan|null|none|missing|unknown|[+-]?inf(inity)?|#\w+[!?]", re.IGNORECASE)
 _DATE = re.compile(
     r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}|\d\d?[- ][a-z]{3,9}[- ]\d{2,4}|[a-z]{3,9}\.? \d\d?, \d{4})([ T].*)?",
     re.IGNORECASE,
@@ -31,10 +27,7 @@ def _refuse_disguised(column: Labels, name: Any) -> None:
     counts = column.counts()
     if counts @ _matches(_DATE, column.texts) > counts.sum() / 2:
         raise date_error(name)
-    is_number, is_placeholder = (
-        _matches(_NUMBER_AS_WRITTEN, column.texts),
-        _matches(_PLACEHOLDER, column.texts),
-    )
+    is_number, is_placeholder = (_matches(_NUMBER_AS_WRITTEN, column.texts), _matches(_PLACEHOLDER, column.texts))
     # A few numbers beside a word, such as 2, 4 and "more", are categories.
     if (is_number.any() and (is_number | is_placeholder).all()) or is_number.sum() > max(10, len(counts) / 2):
         raise ValueError(
@@ -53,9 +46,7 @@ def categories_of(column: np.ndarray | Labels, name: Any) -> list[str] | None:
     if not isinstance(column, Labels):
         is_id = isinstance(name, str) and _ID_NAME.fullmatch(name) and len(column) > _FEW
         if is_id and (column == np.round(column)).all() and len(np.unique(column)) == len(column):
-            raise ValueError(
-                f"Column {name!r} looks like row ids. Drop it, or rename it if it is a real input."
-            )
+            raise ValueError(f"Column {name!r} looks like row ids. Drop it, or rename it if it is a real input.")
         return None
     if not column.texts or (not column.is_declared and column.first_word() is None):
         return None

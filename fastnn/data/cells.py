@@ -55,9 +55,7 @@ def _text(value: Any, name: Any) -> str:
 
 
 def _type_error(value: Any, name: Any) -> TypeError:
-    return TypeError(
-        f"In column {name!r}, each argument must be a string or a number, not {type(value).__name__}."
-    )
+    return TypeError(f"In column {name!r}, each argument must be a string or a number, not {type(value).__name__}.")
 
 
 def labels_of(values: list, name: Any, is_declared: bool = False) -> Labels:
@@ -67,17 +65,11 @@ def labels_of(values: list, name: Any, is_declared: bool = False) -> Labels:
         raise _type_error(next(v for v in values if type(v).__hash__ is None), name) from None
     places = {"": -1}
     codes = {value: places.setdefault(_text(value, name), len(places) - 1) for value in distinct}
-    return Labels(
-        list(places)[1:], np.fromiter(map(codes.__getitem__, values), np.intp, len(values)), is_declared
-    )
+    return Labels(list(places)[1:], np.fromiter(map(codes.__getitem__, values), np.intp, len(values)), is_declared)
 
 
 def read_objects(values: list, name: Any) -> np.ndarray | Labels:
-    return (
-        np.array(values, np.float64)
-        if set(map(type, values)) <= {float, int, bool}
-        else labels_of(values, name)
-    )
+    return np.array(values, np.float64) if set(map(type, values)) <= {float, int, bool} else labels_of(values, name)
 
 
 def read_series(series: nw.Series, name: Any) -> np.ndarray | Labels:

@@ -15,8 +15,8 @@ from .standardizing import SETTLING_ROWS, Standard, trimmed_standard
 from .statistics import column_statistics
 from .tables import Table
 
-# Soft clipping leaves small values alone, and bends large ones towards this many deviations.
-CLIP = 3.0
+# Soft clipping leaves small values alone, and flattens large ones until at this many deviations they stop growing.
+CLIP = 6.0
 _LARGEST_RAW_VALUE = 1e18
 
 
@@ -34,9 +34,7 @@ class Encoder:
         self.names = [table.name(column) for column in range(table.shape[1])]
         self.categories: dict[int, list[str]] = {}
         if enabled and (table.columns is not None or table.names is not None):
-            found = {
-                column: categories_of(table.column(column), name) for column, name in enumerate(self.names)
-            }
+            found = {column: categories_of(table.column(column), name) for column, name in enumerate(self.names)}
             self.categories = {column: texts for column, texts in found.items() if texts}
         self.numeric = [column for column in range(table.shape[1]) if column not in self.categories]
         self.clips = enabled and clips and not self.is_sparse
@@ -50,9 +48,7 @@ class Encoder:
             for c, texts in zip(codes, self.categories.values(), strict=True)
         ]
         n_flags = len(self.flagged) + len(self.flagged_categories)
-        self._indicator_means = np.concatenate(
-            [*(s / max(s.sum(), 1e-300) for s in shares), np.zeros(n_flags)]
-        )
+        self._indicator_means = np.concatenate([*(s / max(s.sum(), 1e-300) for s in shares), np.zeros(n_flags)])
         if self.is_sparse or not enabled:
             largest = np.maximum(statistics.high, -statistics.low) if enabled else np.ones(len(self.numeric))
             self._set_standard(Standard(statistics.weight, np.zeros(len(self.numeric)), largest))
@@ -66,7 +62,7 @@ class Encoder:
             self.n_inputs,
             np.concatenate([standard.mean, self._indicator_means]),
             np.concatenate([1 / standard.divisor, extra + 1]),
-            np.concatenate([np.full(len(standard.mean), self.clips / CLIP**2), extra]),
+            CLIP if self.clips else np.inf,
             fill=0.0 if self.enabled else np.nan,
         )
 
@@ -91,9 +87,7 @@ class Encoder:
         if not self.categories:
             return table.numbers(), []
         if sparse.issparse(table.matrix):
-            raise ValueError(
-                "This model was fitted on categorical columns, which a sparse matrix cannot hold."
-            )
+            raise ValueError("This model was fitted on categorical columns, which a sparse matrix cannot hold.")
         numbers = np.empty((len(self.numeric), table.shape[0]))
         for place, column in enumerate(self.numeric):
             numbers[place] = as_numbers(table.column(column), self.names[column])
@@ -112,9 +106,7 @@ class Encoder:
         if not self.enabled:
             if statistics.has_missing.any():
                 name = name_of(statistics.has_missing.argmax())
-                raise ValueError(
-                    f"Input X contains NaN in column {name!r}. Missing values need preprocess=True."
-                )
+                raise ValueError(f"Input X contains NaN in column {name!r}. Missing values need preprocess=True.")
             if (sizes := np.maximum(statistics.high, -statistics.low)).max() > _LARGEST_RAW_VALUE:
                 raise ValueError(
                     f"Column {name_of(sizes.argmax())!r} has values too large to use without preprocess=True."
@@ -139,10 +131,7 @@ class Encoder:
         columns = [numbers]
         for column, texts in zip(codes, self.categories.values(), strict=True):
             columns.append(np.where(column[:, None] < 0, np.nan, column[:, None] == np.arange(len(texts))))
-        flags = [
-            np.isnan(numbers[:, self.flagged]),
-            *(codes[i][:, None] < 0 for i in self.flagged_categories),
-        ]
+        flags = [np.isnan(numbers[:, self.flagged]), *(codes[i][:, None] < 0 for i in self.flagged_categories)]
         return np.hstack(columns + flags, dtype=np.float64)
 
     def unscaled_blocks(self, table: Table, n_threads: int = 1) -> Iterator[tuple[slice, Any]]:

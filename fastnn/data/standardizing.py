@@ -30,9 +30,7 @@ class Standard(NamedTuple):
         return Standard(weight, self.mean + share * gap, np.sqrt(variance))
 
 
-def trimmed_standard(
-    X: Any, weights: np.ndarray | None, statistics: ColumnStatistics, n_threads: int = 1
-) -> Standard:
+def trimmed_standard(X: Any, weights: np.ndarray | None, statistics: ColumnStatistics, n_threads: int = 1) -> Standard:
     """The mean and deviation without cells beyond six deviations, so that a wild value does not flatten its column.
 
     Unlike quartiles, this needs no sorting or sampling, and a weight of two is exactly a repeated row.
@@ -47,7 +45,5 @@ def trimmed_standard(
         shrinks = (inside.deviation > 0) & (inside.deviation < standard.deviation / 2)
         if not shrinks.any():
             break
-        standard = Standard(
-            *(np.where(shrinks, new, old) for new, old in zip(inside, standard, strict=False))
-        )
+        standard = Standard(*(np.where(shrinks, new, old) for new, old in zip(inside, standard, strict=False)))
     return standard

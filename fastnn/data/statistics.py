@@ -52,10 +52,7 @@ def column_statistics(
     elif is_ready(X):
         parts = column_moments(X, weights, limits, n_threads)
     else:
-        pieces = [
-            column_moments(block, part(weights, rows), limits, n_threads)
-            for rows, block in blocks(X, n_threads)
-        ]
+        pieces = [column_moments(block, part(weights, rows), limits, n_threads) for rows, block in blocks(X, n_threads)]
         parts = Moments(*map(np.concatenate, zip(*pieces, strict=True)))
     peak = parts.peak.max(axis=0)
     if float(peak.max()) > LARGEST_VALUE:

@@ -45,13 +45,9 @@ def _read_frame(frame: nw.DataFrame) -> Table:
 
 
 def _read_sparse(X: Any) -> Table:
-    X = check_array(
-        X, accept_sparse="csr", dtype=[np.float64, np.float32], ensure_all_finite=False, input_name="X"
-    )
+    X = check_array(X, accept_sparse="csr", dtype=[np.float64, np.float32], ensure_all_finite=False, input_name="X")
     if not np.isfinite(X.data).all():
-        raise ValueError(
-            "Sparse X contains NaN or infinity. Missing values need a dense array or a data frame."
-        )
+        raise ValueError("Sparse X contains NaN or infinity. Missing values need a dense array or a data frame.")
     X = sparse.csr_array(X)
     X.check_format()  # Kernels trust the column numbers.
     if not X.has_canonical_format:
@@ -78,9 +74,7 @@ def read_table(X: Any, order: list | None = None) -> Table:
     """Check the form of X. A frame that has just the columns named in `order` is put in that order."""
     if sparse.issparse(X):
         return _read_sparse(X)
-    if isinstance(X, np.ndarray) or not isinstance(
-        frame := nw.from_native(X, pass_through=True), nw.DataFrame
-    ):
+    if isinstance(X, np.ndarray) or not isinstance(frame := nw.from_native(X, pass_through=True), nw.DataFrame):
         return _read_array(X)
     if order is not None and frame.columns != order and set(frame.columns) == set(order):
         frame = frame[:, [frame.columns.index(name) for name in order]]
@@ -106,9 +100,7 @@ def match_columns(model: Any, X: Any) -> Table:
             "lacks": [n for n in fitted if n not in given],
             "has the unknown": [n for n in given if n not in fitted],
         }
-        found = " and ".join(
-            f"{verb} columns {_some(columns)}" for verb, columns in faults.items() if columns
-        )
+        found = " and ".join(f"{verb} columns {_some(columns)}" for verb, columns in faults.items() if columns)
         raise ValueError(f"The feature names should match those that were passed during fit: X {found}.")
     if table.shape[1] != model.n_features_in_:
         raise ValueError(

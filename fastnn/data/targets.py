@@ -16,9 +16,7 @@ def require_targets(model: Any, y: Any) -> np.ndarray:
 
 def check_length(y: np.ndarray, n_rows: int) -> None:
     if y.ndim == 0 or len(y) != n_rows:
-        raise ValueError(
-            f"Found inconsistent numbers of samples: X has {n_rows} rows, but y has shape {y.shape}."
-        )
+        raise ValueError(f"Found inconsistent numbers of samples: X has {n_rows} rows, but y has shape {y.shape}.")
 
 
 def class_numbers(y: np.ndarray, n_rows: int) -> tuple[np.ndarray, np.ndarray]:

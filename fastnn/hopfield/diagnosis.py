@@ -27,9 +27,7 @@ def nearest_patterns(
         if skips_own:
             overlaps[rows, rows + start] = 0
         most, least = overlaps.argmax(axis=1), overlaps.argmin(axis=1)
-        nearest[start : start + step] = best = np.where(
-            overlaps[rows, most] >= -overlaps[rows, least], most, least
-        )
+        nearest[start : start + step] = best = np.where(overlaps[rows, most] >= -overlaps[rows, least], most, least)
         overlap[start : start + step] = overlaps[rows, best] / patterns.n_neurons
     return nearest, overlap
 
@@ -38,9 +36,7 @@ def faults(patterns: PatternBits, unstable: np.ndarray, rule: str, n_threads: in
     """A sentence for each thing that is wrong with a memory."""
     found = []
     if len(unstable):
-        mend = "Store fewer or less similar patterns" + (
-            "" if rule == "projection" else ", or use rule='projection'"
-        )
+        mend = "Store fewer or less similar patterns" + ("" if rule == "projection" else ", or use rule='projection'")
         found.append(
             f"{len(unstable)} of the {len(patterns)} stored patterns are not stable under rule={rule!r}, and cannot be "
             f"recalled exactly; see unstable_patterns_. {mend}."

@@ -116,9 +116,7 @@ class Hopfield(Recalling, BaseEstimator):
             return self.fit(patterns)
         with all_or_nothing(self, afresh=False):
             held, states = self._stored(), read_states(patterns, "patterns", self._form_)
-            self._store(
-                np.vstack([held, states.up]), np.append(self._counts_, self._counts(states, len(held)))
-            )
+            self._store(np.vstack([held, states.up]), np.append(self._counts_, self._counts(states, len(held))))
         return self
 
     def forget(self, index: Any) -> Self:
@@ -126,9 +124,7 @@ class Hopfield(Recalling, BaseEstimator):
         with all_or_nothing(self, afresh=False):
             held, numbers = self._stored(), np.asarray(index)
             if numbers.dtype.kind not in "iu" or not ((-len(held) <= numbers) & (numbers < len(held))).all():
-                raise ValueError(
-                    f"index must be the number of one of the {len(held)} stored patterns; got {index!r}."
-                )
+                raise ValueError(f"index must be the number of one of the {len(held)} stored patterns; got {index!r}.")
             if not len(kept := np.delete(np.arange(len(held)), numbers)):
                 raise ValueError("A memory cannot forget all its patterns; call fit to replace them.")
             self._store(held[kept], self._counts_[kept])
@@ -154,11 +150,7 @@ class Hopfield(Recalling, BaseEstimator):
 
     def _begin(self, form: Form) -> None:
         self._dynamics()
-        self._form_, self.n_features_in_, self._seed_ = (
-            form,
-            math.prod(form.shape),
-            draw_seed(self.random_state),
-        )
+        self._form_, self.n_features_in_, self._seed_ = (form, math.prod(form.shape), draw_seed(self.random_state))
         self.thresholds_ = check_thresholds(self.thresholds, self.n_features_in_)
 
     def _counts(self, states: States, n_earlier: int) -> np.ndarray:
@@ -167,11 +159,7 @@ class Hopfield(Recalling, BaseEstimator):
         if self.rule != "incremental":
             return np.ones(n_new, np.intp)
         is_given = not is_auto(self.n_increments)
-        n_steps = (
-            check_integer("n_increments", self.n_increments, 1)
-            if is_given
-            else _INCREMENTS_PER_PATTERN * n_new
-        )
+        n_steps = check_integer("n_increments", self.n_increments, 1) if is_given else _INCREMENTS_PER_PATTERN * n_new
         return np.random.default_rng([self._seed_, n_earlier]).multinomial(n_steps, np.full(n_new, 1 / n_new))
 
     def _store(self, words: np.ndarray, counts: np.ndarray) -> None:
@@ -191,18 +179,12 @@ class Hopfield(Recalling, BaseEstimator):
         elif rule == "hebb":
             self._network_ = kernels.hebb(patterns, np.ones(len(words), np.intp), 1 / n_neurons, n_threads)
         else:
-            rate = (
-                1 / (_INCREMENTS_PER_PATTERN * n_neurons)
-                if is_auto(self.learning_rate)
-                else self.learning_rate
-            )
+            rate = 1 / (_INCREMENTS_PER_PATTERN * n_neurons) if is_auto(self.learning_rate) else self.learning_rate
             self._network_ = kernels.hebb(
                 patterns, counts, check_real("learning_rate", rate, 0, math.inf, "()"), n_threads
             )
         self._patterns_, self._counts_ = patterns, counts
-        after = kernels.recall(
-            self._network_, words, thresholds=self.thresholds_, sweeps=range(1), n_threads=n_threads
-        )
+        after = kernels.recall(self._network_, words, thresholds=self.thresholds_, sweeps=range(1), n_threads=n_threads)
         self.unstable_patterns_ = np.flatnonzero(after.sweeps)
         for fault in faults(patterns, self.unstable_patterns_, rule, n_threads):
             warnings.warn(fault, MemoryWarning, stacklevel=3)

@@ -25,9 +25,7 @@ class RecallReport(NamedTuple):
     pattern: np.ndarray  # The stored pattern that the state or its inverse equals, or -1.
     inverse: np.ndarray
     spurious: np.ndarray  # Whether it is a fixed point, but neither a pattern nor an inverse.
-    nearest: (
-        np.ndarray
-    )  # The stored pattern that the state or its inverse is most like, or -1 if there are none.
+    nearest: np.ndarray  # The stored pattern that the state or its inverse is most like, or -1 if there are none.
     overlap: np.ndarray  # With that pattern, from -1 to 1.
 
 
@@ -70,9 +68,7 @@ class Recalling:
         if self.temperature:
             # The noise follows from the probe itself, so that the rest of its batch cannot matter.
             seed = self._seed_.to_bytes(8)
-            digests = b"".join(
-                hashlib.blake2b(row.tobytes(), digest_size=8, key=seed).digest() for row in rows["up"]
-            )
+            digests = b"".join(hashlib.blake2b(row.tobytes(), digest_size=8, key=seed).digest() for row in rows["up"])
             rows["keys"] = np.frombuffer(digests, np.uint64)
         return states, rows
 
@@ -122,9 +118,9 @@ class Recalling:
             block = words[start : start + step]
             energies[start : start + step] = -self._network_.quadratic_form(block, n_threads) / 2
             if self.thresholds_.any():
-                energies[start : start + step] -= (
-                    kernels.signs(block, self.n_features_in_) * self.thresholds_
-                ).sum(axis=1)
+                energies[start : start + step] -= (kernels.signs(block, self.n_features_in_) * self.thresholds_).sum(
+                    axis=1
+                )
         return energies
 
     def energy(self, states: Any) -> Any:
@@ -142,9 +138,7 @@ class Recalling:
         dynamics, n_sweeps, path = self._dynamics(), self._relax(rows).sweeps[0], [self._energies(rows["up"])]
         for sweep in range(n_sweeps):
             before, dynamics["sweeps"] = rows["up"], range(sweep, sweep + 1)
-            rows["up"] = after = kernels.recall(
-                self._network_, thresholds=self.thresholds_, **rows, **dynamics
-            ).states
+            rows["up"] = after = kernels.recall(self._network_, thresholds=self.thresholds_, **rows, **dynamics).states
             if dynamics["synchronous"]:
                 path.append(self._energies(after))
                 continue

@@ -82,17 +82,11 @@ def read_states(values: Any, name: str, form: Form | None = None, allows_unknown
         unknown.append(pack(is_unknown) if n_left else np.zeros_like(up[-1]))
         n_zeros, n_negative = n_zeros + zeros, n_negative + negative
     if n_zeros and n_negative:
-        raise ValueError(
-            f"The {name} mix 0 and -1. Use one of them for the low state, and NaN for unknown neurons."
-        )
+        raise ValueError(f"The {name} mix 0 and -1. Use one of them for the low state, and NaN for unknown neurons.")
     uses_zero = bool(n_zeros) or rows.dtype.kind in "bu" or (form.uses_zero and not n_negative)
     gaps = np.concatenate(unknown)
     return States(
-        np.concatenate(up),
-        gaps if gaps.any() else None,
-        shape,
-        rows.dtype,
-        form._replace(uses_zero=uses_zero),
+        np.concatenate(up), gaps if gaps.any() else None, shape, rows.dtype, form._replace(uses_zero=uses_zero)
     )
 
 

@@ -11,8 +11,10 @@ from .simd import (
     convert,
     load,
     load_part,
+    mask_bits,
     maximum,
     minimum,
+    prefetch,
     store,
     store_part,
     total,
@@ -23,7 +25,7 @@ from .simd import (
 from .threads import claim, run_blocks
 
 _WEIGHT, _ORIGIN, _SUM, _SQUARES, _LOW, _HIGH, _GAPS, _PEAK = range(8)
-_MOST_PARTS = 64
+_MOST_PARTS, _STRIP_ROWS = 64, 32
 
 
 class Moments(NamedTuple):
@@ -52,21 +54,21 @@ def _add_moments(
         sums, squares = load(like, out, at + k + _SUM * step), load(like, out, at + k + _SQUARES * step)
         low, high = load(like, out, at + k + _LOW * step), load(like, out, at + k + _HIGH * step)
         gaps, peak = load(like, out, at + k + _GAPS * step), load(like, out, at + k + _PEAK * step)
+        # Sums are taken about the first value that counts, so that a large offset costs no digits.
+        for row in range(stop - 1, start - 1 if mask_bits(weight == 0) else stop, -1):
+            x = convert(load_part(like, X, row * n_columns + k, n_columns - k), like)
+            if not len(weights) or weights[row] > 0:
+                origin = where((x >= least) & (x <= most) & (weight == 0), x, origin)
         for row in range(start, stop):
+            prefetch(X, (row + _STRIP_ROWS) * n_columns + k)
             x = convert(load_part(like, X, row * n_columns + k, n_columns - k), like)
             gaps, peak = where(x == x, gaps, 1), maximum(absolute(x), peak)
             share = weights[row] if len(weights) else 1.0
             if share > 0:
                 counts = (x >= least) & (x <= most)
-                # Sums are taken about the first value, so that a large offset costs no digits.
-                origin = where(counts & (weight == 0), x, origin)
                 moved = where(counts, x - origin, 0)
-                weight, sums, squares = (
-                    where(counts, weight + share, weight),
-                    sums + moved * share,
-                    squares + moved * share * moved,
-                )
-                low, high = minimum(x, low), maximum(x, high)
+                weight, sums = where(counts, weight + share, weight), sums + moved * share
+                squares, low, high = squares + moved * share * moved, minimum(x, low), maximum(x, high)
         for row, vector in enumerate((weight, origin, sums, squares, low, high, gaps, peak)):
             store(vector, out, at + k + row * step)
 
@@ -79,15 +81,13 @@ def _moments_of_parts(
         start, stop = claim(queue)
         if start >= stop:
             return
-        for first in range(start, stop, 24):
+        for first in range(start, stop, _STRIP_ROWS):
             _add_moments(
-                X, weights, limits, first, min(first + 24, stop), out, start // queue[2] * out[0].size
+                X, weights, limits, first, min(first + _STRIP_ROWS, stop), out, start // queue[2] * out[0].size
             )
 
 
-def column_moments(
-    X: np.ndarray, weights: np.ndarray | None, limits: np.ndarray | None, n_threads: int = 1
-) -> Moments:
+def column_moments(X: np.ndarray, weights: np.ndarray | None, limits: np.ndarray | None, n_threads: int = 1) -> Moments:
     """Statistics of float rows. Cells outside the two rows of `limits` do not count towards the first three."""
     n_rows, n_columns = X.shape
     part = max(-(-n_rows // _MOST_PARTS), 256, 50_000 // n_columns)
@@ -102,9 +102,7 @@ def column_moments(
     weight, origin, sums, squares, low, high, gaps, peak = out[..., :n_columns].swapaxes(0, 1)
     with np.errstate(all="ignore"):  # Infinite cells are reported from `peak`.
         shift = sums / np.maximum(weight, 1e-300)
-        return Moments(
-            weight, origin + shift, np.maximum(squares - sums * shift, 0), low, high, gaps > 0, peak
-        )
+        return Moments(weight, origin + shift, np.maximum(squares - sums * shift, 0), low, high, gaps > 0, peak)
 
 
 @kernel
@@ -131,9 +129,7 @@ def float_rows(X: np.ndarray, dtype: Any, n_threads: int = 1) -> np.ndarray:
 
 
 @kernel
-def _scale_rows(
-    queue: np.ndarray, X: np.ndarray, factors: np.ndarray, normalises: bool, out: np.ndarray
-) -> None:
+def _scale_rows(queue: np.ndarray, X: np.ndarray, factors: np.ndarray, normalises: bool, out: np.ndarray) -> None:
     zero, n_columns, stride = zeros(out, 1, 1), X.shape[1], out.shape[1]
     while True:
         start, stop = claim(queue)

@@ -13,6 +13,8 @@ from .simd import (
     TILE_ROWS,
     TILE_VECTORS,
     Vectors,
+    add_lane_pairs,
+    add_narrow_product,
     add_product,
     flat,
     height,
@@ -41,10 +43,18 @@ def _strip(
     zero: Vectors, left: tuple, right: tuple, out: tuple, size: tuple, finish: int, extra: tuple, column: int
 ) -> int:
     """Compute the columns from `column` on that one tile covers, and return the next column."""
-    n_rows, _, depth = size
+    n_rows, n_columns, depth = size
+    # A layer with few outputs would leave half of each vector idle.
+    is_narrow = width(zero) == width(zeros(out[0], 1, 1)) and 2 * n_columns <= width(zero) and left[3] == 1
+    paired = depth & -2 if is_narrow else 0
     for row in range(0, n_rows, height(zero)):
-        rows = (left[0], left[1] + row * left[2], left[2], left[3], n_rows - row)
-        sums = add_product(zero, rows, (right[0], right[1] + column, right[2]), depth)
+        sums, start = zero, left[1] + row * left[2]
+        if is_narrow:
+            sums = add_lane_pairs(
+                add_narrow_product(zero, (left[0], start, left[2], 1, n_rows - row), right, depth >> 1)
+            )
+        rows = (left[0], start + paired, left[2], left[3], n_rows - row)
+        sums = add_product(sums, rows, (right[0], right[1] + paired * right[2] + column, right[2]), depth - paired)
         if finish == KEEP_WHERE_POSITIVE:
             gate = load_rows(zero, extra[0], extra[1] + row * out[2] + column, out[2], n_rows - row)
             sums = where(gate > 0, sums, 0)

@@ -5,6 +5,8 @@ import numpy as np
 from .jit import inlined, kernel
 from .simd import Lanes, Vectors, convert, lane_numbers, lanewise
 
+_DRAWS = 256
+
 
 @inlined
 def random_bits(seed: int, counter: int) -> np.uint64:
@@ -39,6 +41,11 @@ def uniform_lanes(like: Vectors, key: int, position: int) -> Vectors:
 @kernel
 def shuffle(order: np.ndarray, seed: int) -> None:
     """Put an array in random order, in place."""
-    for last in range(len(order) - 1, 0, -1):
-        other = int(uniform(seed, last) * (last + 1))
-        order[last], order[other] = order[other], order[last]
+    others = np.empty(_DRAWS, np.intp)
+    # Drawing a few places first lets the draws run in vector lanes, and the swaps overlap their waits for memory.
+    for start in range(0, len(order), _DRAWS):
+        for i in range(_DRAWS):
+            others[i] = int(uniform(seed, start + i) * (start + i + 1))
+        for i in range(np.uintp(min(_DRAWS, len(order) - start))):
+            place, other = np.uintp(start) + i, np.uintp(others[i])
+            order[place], order[other] = order[other], order[place]

@@ -88,7 +88,5 @@ def run_blocks(
     """
     n_threads = max(1, min(n_threads, -(-n_items // block), int(n_items * work_per_item / WORK_PER_THREAD)))
     per_call = max(1, int(WORK_PER_CALL / max(1, block * work_per_item))) * block * n_threads
-    queues = (
-        work_queue(start, min(start + per_call, n_items), block) for start in range(0, n_items, per_call)
-    )
+    queues = (work_queue(start, min(start + per_call, n_items), block) for start in range(0, n_items, per_call))
     return [result for queue in queues for result in run_together(kernel, n_threads, queue, *arguments)]

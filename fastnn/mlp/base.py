@@ -100,9 +100,7 @@ class BaseMLP(FittedMLP, BaseEstimator, ABC):
             raise ValueError("X_val and y_val must be given together.")
         is_warm = check_flag("warm_start", self.warm_start) and self.__sklearn_is_fitted__()
         with all_or_nothing(self, afresh=not is_warm):
-            self._fit(
-                X, y, sample_weight, False, None if X_val is None else (X_val, y_val, sample_weight_val)
-            )
+            self._fit(X, y, sample_weight, False, None if X_val is None else (X_val, y_val, sample_weight_val))
         return self
 
     def _read(self, X: Any, y: Any, sample_weight: Any, stage: str) -> tuple[Table, Targets]:
@@ -138,11 +136,7 @@ class BaseMLP(FittedMLP, BaseEstimator, ABC):
         settings = check_settings(self, recipe, is_incremental)
         if is_incremental and settings.early_stopping:
             raise ValueError("partial_fit does not support early_stopping=True.")
-        networks = (
-            self._starting_networks(settings, targets)
-            if is_first
-            else self._continued(settings, is_incremental)
-        )
+        networks = self._starting_networks(settings, targets) if is_first else self._continued(settings, is_incremental)
 
         examples, validation = self._examples(table, targets, networks.parameters.dtype, n_threads), None
         if validation_set is not None:
@@ -150,17 +144,13 @@ class BaseMLP(FittedMLP, BaseEstimator, ABC):
             self._encoder_.check(table, n_threads)
             validation = self._examples(table, held_targets, networks.parameters.dtype, n_threads)
         elif settings.early_stopping and not settings.is_lbfgs:
-            is_held = _held_out(
-                examples.used, targets.strata, settings.validation_fraction, networks.histories[0].seed
-            )
+            is_held = _held_out(examples.used, targets.strata, settings.validation_fraction, networks.histories[0].seed)
             examples, validation = (
                 examples._replace(used=examples.used[~is_held]),
                 examples.only(examples.used[is_held]),
             )
         loss_limit = _LARGEST_SOUND_LOSS if self._encoder_.clips and is_first else math.inf
-        job = Job(
-            settings, examples, validation, self._score_network, targets.huber, loss_limit, is_incremental
-        )
+        job = Job(settings, examples, validation, self._score_network, targets.huber, loss_limit, is_incremental)
         self._adopt(train_all(networks, job, n_threads, self.verbose))
 
     def _starting_networks(self, settings: Settings, targets: Targets) -> Networks:
@@ -177,9 +167,7 @@ class BaseMLP(FittedMLP, BaseEstimator, ABC):
         held = (networks.widths[1:-1], networks.activation, networks.parameters.dtype)
         for name, new, old in zip(("hidden_layer_sizes", "activation", "dtype"), asked, held, strict=True):
             if new is not None and new != old:
-                raise ValueError(
-                    f"Training cannot go on with {name} changed from {old} to {new}. Fit afresh."
-                )
+                raise ValueError(f"Training cannot go on with {name} changed from {old} to {new}. Fit afresh.")
         if not is_incremental:
             networks.moments[:] = 0
             networks.histories = [

@@ -134,9 +134,7 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
     def predict(self, X: Any) -> np.ndarray:
         probabilities = self._outputs(X, True)
         return (
-            (probabilities > 0.5).astype(int)
-            if self._is_multilabel_
-            else self.classes_[probabilities.argmax(axis=1)]
+            (probabilities > 0.5).astype(int) if self._is_multilabel_ else self.classes_[probabilities.argmax(axis=1)]
         )
 
     def _targets(self, y: np.ndarray, n_rows: int, weights: np.ndarray | None, stage: str) -> Targets:
@@ -146,17 +144,13 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
         elif is_multilabel != self._is_multilabel_:
             raise ValueError(f"y has shape {y.shape}, unlike the labels that the model was fitted on.")
         targets = (
-            self._label_targets(y, n_rows, weights)
-            if is_multilabel
-            else self._class_targets(y, n_rows, weights, stage)
+            self._label_targets(y, n_rows, weights) if is_multilabel else self._class_targets(y, n_rows, weights, stage)
         )
         self._n_columns_ = len(self.classes_)
         if targets.weights is not None and not (
             np.isfinite(targets.weights).all() and targets.weights.min() >= 0 < targets.weights.max()
         ):
-            raise ValueError(
-                "class_weight must be finite and not negative, and leave some row a non-zero weight."
-            )
+            raise ValueError("class_weight must be finite and not negative, and leave some row a non-zero weight.")
         return targets
 
     def _label_targets(self, y: np.ndarray, n_rows: int, weights: np.ndarray | None) -> Targets:
@@ -181,18 +175,14 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
             if new := [label for label in present.tolist() if label not in places]:
                 raise ValueError(f"y has classes {new} that are not among the model's, {classes.tolist()}.")
             if stage == "warm" and len(present) < len(classes):
-                raise ValueError(
-                    f"warm_start needs y to have the same classes as before: {classes.tolist()}."
-                )
+                raise ValueError(f"warm_start needs y to have the same classes as before: {classes.tolist()}.")
             numbers = np.array([places[label] for label in present.tolist()])[numbers]
         if self.class_weight is not None:
             if self.class_weight != "balanced":
                 self._class_weights_ = compute_class_weight(self.class_weight, classes=classes, y=classes)
             elif stage != "validation":
                 totals = np.bincount(numbers, weights, len(classes))
-                self._class_weights_ = (
-                    totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf)
-                )
+                self._class_weights_ = totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf)
             weights = self._class_weights_[numbers] * (1 if weights is None else weights)
         output = ("logistic", 1) if len(classes) == 2 else ("softmax", len(classes))
         return Targets(numbers[:, None], weights, *output, strata=numbers)

@@ -38,9 +38,7 @@ def train_all(networks: Networks, job: Job, n_threads: int, verbose: Any) -> Net
             raise
 
     try:
-        with progress(
-            len(networks) * settings.max_iter, "MLP", "epoch", verbose and not job.is_incremental
-        ) as advance:
+        with progress(len(networks) * settings.max_iter, "MLP", "epoch", verbose and not job.is_incremental) as advance:
             run_together(work, n_workers, Watch(poll, advance))
     except KeyboardInterrupt:
         stop.set()
@@ -50,9 +48,7 @@ def train_all(networks: Networks, job: Job, n_threads: int, verbose: Any) -> Net
         networks = networks.chosen(sorted(converged or begun))
     else:
         if not all(converged.values()):
-            message = (
-                f"Maximum iterations ({settings.max_iter}) reached and the optimization hasn't converged yet."
-            )
+            message = f"Maximum iterations ({settings.max_iter}) reached and the optimization hasn't converged yet."
             warnings.warn(message, ConvergenceWarning, stacklevel=4)
     check_not_diverged(np.isfinite(networks.parameters).all())
     return networks

@@ -117,9 +117,7 @@ class FittedMLP:
             rows, networks = X.view(), self._networks_
             rows.setflags(False)
             out = np.empty((len(X), self._n_columns_), dtype if keeps_float32 else FLOAT64)
-            if predict_rows(
-                ALL_ROWS, rows, None, self._encoder_.scaling, networks.layout, networks.parameters, out
-            ):
+            if predict_rows(ALL_ROWS, rows, None, self._encoder_.scaling, networks.layout, networks.parameters, out):
                 return out
         return self._checked_outputs(X, keeps_float32)
 
@@ -131,15 +129,8 @@ class FittedMLP:
         out = np.empty((table.shape[0], self._n_columns_), FLOAT32 if is_float32 else FLOAT64)
         for rows, block in encoder.unscaled_blocks(table, n_threads):
             if not predict(
-                kernel_rows(block),
-                encoder.scaling,
-                networks.layout,
-                networks.parameters,
-                out[rows],
-                n_threads,
+                kernel_rows(block), encoder.scaling, networks.layout, networks.parameters, out[rows], n_threads
             ):
                 encoder.check(table)
-                raise ValueError(
-                    "The network's outputs overflowed: X has values far beyond those it was fitted on."
-                )
+                raise ValueError("The network's outputs overflowed: X has values far beyond those it was fitted on.")
         return out

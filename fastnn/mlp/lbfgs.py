@@ -10,12 +10,7 @@ from .training import Job, Watch, check_not_diverged, make_trainer
 
 def train_lbfgs(network: Networks, job: Job, n_threads: int, watch: Watch) -> bool:
     """Train one network in place, and say whether it converged."""
-    settings, examples, history, parameters = (
-        job.settings,
-        job.examples,
-        network.histories[0],
-        network.parameters[0],
-    )
+    settings, examples, history, parameters = (job.settings, job.examples, network.histories[0], network.parameters[0])
     options = {"huber": job.huber, "n_threads": n_threads, "between_calls": watch.poll}
     trainer = make_trainer(network, examples, len(examples.used), **options)
     layers = layer_views(np.arange(len(parameters)), network.layout)

@@ -43,13 +43,9 @@ class LiveArrays(list):
         checked = [(view, np.asarray(array, view.dtype)) for view, array in pairs]
         for view, array in checked:
             if not view.flags.writeable:
-                raise ValueError(
-                    "These weights belong to an average of networks. Change those in estimators_."
-                )
+                raise ValueError("These weights belong to an average of networks. Change those in estimators_.")
             if array.shape != view.shape or not np.isfinite(array).all():
-                raise ValueError(
-                    f"These weights must be finite and of shape {view.shape}; got shape {array.shape}."
-                )
+                raise ValueError(f"These weights must be finite and of shape {view.shape}; got shape {array.shape}.")
         for view, array in checked:
             view[:] = array
 
@@ -111,16 +107,12 @@ class Networks:
             padded_copy(self.moments[rows], dtype),
         )
         histories = [self.histories[member].copy() for member in members]
-        return Networks(
-            self.widths, self.activation, self.output, self.layout, parameters, moments, histories
-        )
+        return Networks(self.widths, self.activation, self.output, self.layout, parameters, moments, histories)
 
     def member(self, index: int) -> "Networks":
         """A view of one network."""
         arrays = self.parameters[index : index + 1], self.moments[2 * index : 2 * index + 2]
-        return Networks(
-            self.widths, self.activation, self.output, self.layout, *arrays, [self.histories[index]]
-        )
+        return Networks(self.widths, self.activation, self.output, self.layout, *arrays, [self.histories[index]])
 
     def layers(self) -> list[np.ndarray]:
         """Each layer's weights above its biases. Several networks are put side by side as one, which is read-only."""
@@ -132,10 +124,7 @@ class Networks:
             weights, biases = [part[:-1] for part in parts], [part[-1] for part in parts]
             is_first, is_last = depth == 0, depth == len(members[0]) - 1
             if is_last:
-                merged = [
-                    (sum(weights) if is_first else np.vstack(weights)) / len(parts),
-                    np.mean(biases, axis=0),
-                ]
+                merged = [(sum(weights) if is_first else np.vstack(weights)) / len(parts), np.mean(biases, axis=0)]
             else:
                 merged = [np.hstack(weights) if is_first else block_diag(*weights), np.concatenate(biases)]
             layers.append(np.vstack(merged))

@@ -108,14 +108,10 @@ class MLPRegressor(RegressorMixin, BaseMLP):
         if stage == "first":
             statistics, self._n_columns_ = column_statistics(values, weights), values.shape[1]
             self._scale_targets(
-                trimmed_standard(values, weights, statistics)
-                if loss == "huber"
-                else Standard(*statistics[:3])
+                trimmed_standard(values, weights, statistics) if loss == "huber" else Standard(*statistics[:3])
             )
         elif values.shape[1] != self._n_columns_:
-            raise ValueError(
-                f"y has {values.shape[1]} columns, but the model has {self._n_columns_} outputs."
-            )
+            raise ValueError(f"y has {values.shape[1]} columns, but the model has {self._n_columns_} outputs.")
         elif output != self.out_activation_:
             raise ValueError("Training cannot go on with the loss changed to or from 'poisson'. Fit afresh.")
         elif stage == "stream" and self._encoder_.n_rows < SETTLING_ROWS:

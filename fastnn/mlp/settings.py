@@ -67,18 +67,13 @@ def check_settings(model: Any, recipe: Recipe, is_incremental: bool) -> Settings
     # As in scikit-learn, only gradient descent has the other schedules. A stream has no end for a cosine to reach.
     if (is_adam and schedule != "cosine") or (is_incremental and schedule == "cosine"):
         schedule = "constant"
-    momentum, beta_1 = (
-        check_real("momentum", model.momentum, 0, 1, "[]"),
-        check_real("beta_1", model.beta_1, 0, 1),
-    )
+    momentum, beta_1 = (check_real("momentum", model.momentum, 0, 1, "[]"), check_real("beta_1", model.beta_1, 0, 1))
     is_nesterov = check_flag("nesterovs_momentum", model.nesterovs_momentum)
     batch_size = resolved("batch_size", recipe.batch_size if is_tuned else 200, check_integer, 1)
     dropout = resolved("dropout", recipe.dropout * has_extras, check_real, 0, 1)
     weight_decay = resolved("weight_decay", recipe.weight_decay * has_extras, check_real)
     if solver == "lbfgs" and (dropout or weight_decay):
-        raise ValueError(
-            "solver='lbfgs' takes neither dropout nor weight_decay; use alpha, or another solver."
-        )
+        raise ValueError("solver='lbfgs' takes neither dropout nor weight_decay; use alpha, or another solver.")
     patience = model.n_iter_no_change
     return Settings(
         hidden=hidden if hidden is not None else recipe.hidden if has_extras else (100,),
@@ -88,9 +83,7 @@ def check_settings(model: Any, recipe: Recipe, is_incremental: bool) -> Settings
         is_lbfgs=solver == "lbfgs",
         solver=Solver(
             kind=ADAM if is_adam else NESTEROV if is_nesterov else MOMENTUM,
-            rate=resolved(
-                "learning_rate_init", recipe.rate if is_tuned else 1e-3, check_real, 0, math.inf, "()"
-            ),
+            rate=resolved("learning_rate_init", recipe.rate if is_tuned else 1e-3, check_real, 0, math.inf, "()"),
             momentum=beta_1 if is_adam else momentum,
             beta_2=resolved("beta_2", recipe.beta_2 if is_tuned else 0.999, check_real, 0, 1),
             epsilon=check_real("epsilon", model.epsilon, 0, math.inf, "()"),

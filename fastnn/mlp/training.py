@@ -54,16 +54,12 @@ class Watch(NamedTuple):
 def make_trainer(network: Networks, examples: Examples, batch_size: int, **options: Any) -> Trainer:
     rows = (kernel_rows(examples.X), examples.scaling, examples.targets, examples.weights)
     batch_size = min(batch_size, len(examples.used))
-    return Trainer(
-        network.layout, network.parameters[0], network.moments, *rows, batch_size=batch_size, **options
-    )
+    return Trainer(network.layout, network.parameters[0], network.moments, *rows, batch_size=batch_size, **options)
 
 
 def check_not_diverged(is_sound: Any) -> None:
     if not is_sound:
-        raise ValueError(
-            "Training diverged: the loss or the weights grew without bound. Lower learning_rate_init."
-        )
+        raise ValueError("Training diverged: the loss or the weights grew without bound. Lower learning_rate_init.")
 
 
 def _note_progress(history: History, value: float, best: float, tol: float) -> None:

@@ -85,9 +85,7 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MapReading, MapArgu
             self._schedule_ = Schedule(self.sigma_, settings.rate, n_rows * self.n_epochs_)
             with progress(self.n_epochs_, "SOM", "epoch", self.verbose) as advance:
                 if not settings.is_online:
-                    train_batch(
-                        training, codebook, np.geomspace(*self.sigma_, self.n_epochs_), curve, advance
-                    )
+                    train_batch(training, codebook, np.geomspace(*self.sigma_, self.n_epochs_), curve, advance)
                 elif self.n_epochs_:
                     online = OnlineTraining(training, codebook, self._schedule_)
                     for _ in range(self.n_epochs_):
@@ -118,16 +116,11 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MapReading, MapArgu
                     self._codebook(),
                 )
             if is_first or not self.n_rows_seen_:
-                self._schedule_ = Schedule(
-                    self.sigma_, training.settings.rate, training.settings.schedule_rows
-                )
+                self._schedule_ = Schedule(self.sigma_, training.settings.rate, training.settings.schedule_rows)
                 self.n_rows_seen_ = 0
             online = OnlineTraining(training, codebook, self._schedule_, self.n_rows_seen_)
             online.run_epoch(self._seed_, self._typical_weight_)
-            self.weights_, self.n_rows_seen_ = (
-                online.codebook().reshape(*self.grid_.shape, -1),
-                online.rule.step,
-            )
+            self.weights_, self.n_rows_seen_ = (online.codebook().reshape(*self.grid_.shape, -1), online.rule.step)
         return self
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
@@ -149,9 +142,7 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MapReading, MapArgu
         rows, weights = table.numbers(), check_sample_weight(sample_weight, table.shape[0])
         statistics = column_statistics(rows, weights, table.name, n_threads=settings.n_threads)
         if not statistics.weight.all():
-            raise ValueError(
-                f"Column {table.name(int(statistics.weight.argmin()))!r} has no observed value; drop it."
-            )
+            raise ValueError(f"Column {table.name(int(statistics.weight.argmin()))!r} has no observed value; drop it.")
         if settings.metric == COSINE and not (statistics.low.any() or statistics.high.any()):
             raise ValueError("Every row of X is zero, and so has no cosine distance.")
         self.scale_ = column_scales(settings.scale, rows, weights, statistics)

@@ -35,9 +35,7 @@ class MapReading:
 
     def _codebook(self) -> np.ndarray:
         check_is_fitted(self)
-        return np.ascontiguousarray(self.weights_, np.float64).reshape(
-            self.grid_.n_units, len(self._space_.scales)
-        )
+        return np.ascontiguousarray(self.weights_, np.float64).reshape(self.grid_.n_units, len(self._space_.scales))
 
     def _matched(self, X: Any, units: Any = slice(None)) -> tuple[Any, Matcher]:
         """The rows of X, and a search among `units` for them."""
@@ -73,9 +71,7 @@ class MapReading:
             total += np.sum(error_of(units, distances) * shares, where=shares > 0)
             total_weight += shares.sum()
         if not total_weight:
-            raise ValueError(
-                "No row of X has a distance to the map: each is all missing, or zero under cosine."
-            )
+            raise ValueError("No row of X has a distance to the map: each is all missing, or zero under cosine.")
         return float(total / total_weight)
 
     def quantization_error(self, X: Any, sample_weight: Any = None) -> float:
@@ -144,9 +140,7 @@ class MapReading:
         units = self._space_.place_units(codebook)
         is_weighted = X is not None and has_fit_parameter(clusterer, "sample_weight")
         options = {"sample_weight": self.hits(X).ravel()} if is_weighted else {}
-        self.unit_clusters_ = np.reshape(
-            clone(clusterer).fit_predict(units.copy(), **options), self.grid_.shape
-        )
+        self.unit_clusters_ = np.reshape(clone(clusterer).fit_predict(units.copy(), **options), self.grid_.shape)
         return self.unit_clusters_
 
     def predict_cluster(self, X: Any) -> np.ndarray:

@@ -112,19 +112,13 @@ def _shape(shape: Any, init: str | np.ndarray) -> tuple[int, ...] | None:
         return None if isinstance(init, str) else init.shape[:-1]
     if isinstance(shape, str) or np.ndim(shape) > 1 or not np.size(shape):
         raise ValueError(f'shape must be "auto" or the number of units along each axis; got {shape!r}.')
-    return tuple(
-        check_integer("Each number in shape", size, 1) for size in (shape if np.ndim(shape) else [shape])
-    )
+    return tuple(check_integer("Each number in shape", size, 1) for size in (shape if np.ndim(shape) else [shape]))
 
 
 def check_settings(model: MapArguments) -> Settings:
     check_choice("device", model.device, ("cpu",))
     is_named = isinstance(model.init, str) or model.init is None
-    init = (
-        check_choice("init", model.init, ("pca", "sample", "random"))
-        if is_named
-        else _start_array(model.init)
-    )
+    init = check_choice("init", model.init, ("pca", "sample", "random")) if is_named else _start_array(model.init)
     return Settings(
         _shape(model.shape, init),
         check_choice("topology", model.topology, ("rectangular", "hexagonal")) == "hexagonal",

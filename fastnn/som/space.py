@@ -33,9 +33,7 @@ def _interquartile_ranges(X: Any, weights: np.ndarray | None) -> np.ndarray:
     return np.array(ranges)
 
 
-def column_scales(
-    scale: str | None, X: Any, weights: np.ndarray | None, statistics: ColumnStatistics
-) -> np.ndarray:
+def column_scales(scale: str | None, X: Any, weights: np.ndarray | None, statistics: ColumnStatistics) -> np.ndarray:
     """What each column is divided by. Where the quartiles coincide the deviation is used, and for a constant 1."""
     if scale is None:
         return np.ones(X.shape[1])
@@ -63,13 +61,9 @@ class Space:
             return scaled_rows(block, 1 / self.scales, self.metric == COSINE, n_extra, n_threads)
         values, n_cells = block.data / self.scales[block.indices], np.diff(block.indptr)
         if self.metric == COSINE:
-            lengths = np.sqrt(
-                np.bincount(np.repeat(np.arange(len(n_cells)), n_cells), values**2, len(n_cells))
-            )
+            lengths = np.sqrt(np.bincount(np.repeat(np.arange(len(n_cells)), n_cells), values**2, len(n_cells)))
             values /= np.repeat(np.where(lengths > 0, lengths, 1), n_cells)
-        return sparse.csr_array(
-            (values, block.indices, block.indptr), shape=(len(n_cells), block.shape[1] + n_extra)
-        )
+        return sparse.csr_array((values, block.indices, block.indptr), shape=(len(n_cells), block.shape[1] + n_extra))
 
     def place_units(self, codebook: np.ndarray, n_threads: int = 1) -> np.ndarray:
         """The same for a codebook. A unit of length zero gets a direction of its own, at right angles to every row."""
@@ -81,11 +75,7 @@ class Space:
 
     def unit_distances(self, codebook: np.ndarray, units: np.ndarray, others: np.ndarray) -> np.ndarray:
         """The distance between each pair of units."""
-        placed, step, distances = (
-            self.place_units(codebook),
-            max(1, 2**20 // codebook.shape[1]),
-            [np.empty(0)],
-        )
+        placed, step, distances = (self.place_units(codebook), max(1, 2**20 // codebook.shape[1]), [np.empty(0)])
         for start in range(0, len(units), step):
             gaps = placed[units[start : start + step]] - placed[others[start : start + step]]
             distances.append(np.linalg.norm(gaps, ord=1 if self.metric == MANHATTAN else 2, axis=1))

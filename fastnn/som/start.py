@@ -21,20 +21,9 @@ class Start:
     """The starts that one set of rows offers."""
 
     def __init__(
-        self,
-        X: Any,
-        weights: np.ndarray | None,
-        statistics: ColumnStatistics,
-        scales: np.ndarray,
-        n_threads: int,
+        self, X: Any, weights: np.ndarray | None, statistics: ColumnStatistics, scales: np.ndarray, n_threads: int
     ) -> None:
-        self.X, self.weights, self.statistics, self.scales, self.n_threads = (
-            X,
-            weights,
-            statistics,
-            scales,
-            n_threads,
-        )
+        self.X, self.weights, self.statistics, self.scales, self.n_threads = (X, weights, statistics, scales, n_threads)
 
     @cached_property
     def _components(self) -> tuple[np.ndarray, np.ndarray]:
@@ -96,9 +85,7 @@ class Start:
         if isinstance(init, np.ndarray):
             expected = (*grid.shape, self.X.shape[1])
             if init.shape not in (expected, (grid.n_units, expected[-1])):
-                raise ValueError(
-                    f"The init array has shape {init.shape}, but this map and X need {expected}."
-                )
+                raise ValueError(f"The init array has shape {init.shape}, but this map and X need {expected}.")
             return init.reshape(grid.n_units, -1)
         if init == "pca":
             return self._by_pca(grid)
@@ -114,19 +101,13 @@ class Start:
         reach = abs(places).max(axis=0)
         axes = np.argsort(-reach, kind="stable")[: len(deviations)]
         amounts = 2 * deviations[: len(axes)] * places[:, axes] / np.maximum(reach[axes], 0.5)
-        return self._within_range(
-            matmul(amounts, directions[: len(axes)]) * self.scales + self.statistics.mean
-        )
+        return self._within_range(matmul(amounts, directions[: len(axes)]) * self.scales + self.statistics.mean)
 
     def _by_sample(self, grid: Grid, rng: np.random.Generator) -> np.ndarray:
         """Rows drawn by their weight, with means in their missing cells."""
         n_rows, weights = self.X.shape[0], self.weights
-        n_usable, shares = (
-            (n_rows, None) if weights is None else (np.count_nonzero(weights), weights / weights.sum())
-        )
-        codebook = dense_rows(
-            self.X, rng.choice(n_rows, grid.n_units, replace=n_usable < grid.n_units, p=shares)
-        )
+        n_usable, shares = (n_rows, None) if weights is None else (np.count_nonzero(weights), weights / weights.sum())
+        codebook = dense_rows(self.X, rng.choice(n_rows, grid.n_units, replace=n_usable < grid.n_units, p=shares))
         return np.where(np.isnan(codebook), self.statistics.mean, codebook)
 
     def _at_random(self, grid: Grid, rng: np.random.Generator) -> np.ndarray:

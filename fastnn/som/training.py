@@ -9,7 +9,7 @@ from ..data.blocks import block_rows, blocks, dense_rows, is_ready, part, sample
 from ..data.statistics import ColumnStatistics
 from ..kernels.arrays import kernel_rows
 from ..kernels.random import shuffle
-from ..kernels.som import BatchRule, Grid, OnlineRule, Schedule
+from ..kernels.som import COSINE, BatchRule, Grid, OnlineRule, Schedule
 from .settings import Settings
 from .space import Matcher, Space
 
@@ -32,9 +32,7 @@ class Curve:
 
     def __init__(self, training: Training) -> None:
         self.training, self.errors = training, list[float]()
-        rows = sample_rows(
-            training.X.shape[0], training.weights, min(_CURVE_ROWS, block_rows(training.X.shape[1]))
-        )
+        rows = sample_rows(training.X.shape[0], training.weights, min(_CURVE_ROWS, block_rows(training.X.shape[1])))
         self._sample, self._shares = next(blocks(training.X[rows]))[1], part(training.weights, rows)
 
     def add(self, codebook: np.ndarray, matcher: Matcher | None = None) -> float:
@@ -49,9 +47,7 @@ class Curve:
         return self.errors[-1]
 
 
-def train_batch(
-    training: Training, codebook: np.ndarray, sigmas: np.ndarray, curve: Curve, advance: Callable
-) -> None:
+def train_batch(training: Training, codebook: np.ndarray, sigmas: np.ndarray, curve: Curve, advance: Callable) -> None:
     """Move the codebook in place, an epoch for each width."""
     X, weights, statistics, grid, space, settings = training
     bounds = np.array([statistics.low, statistics.high])
@@ -70,11 +66,19 @@ class OnlineTraining:
 
     def __init__(self, training: Training, codebook: np.ndarray, schedule: Schedule, step: int = 0) -> None:
         self.training, settings, space = training, training.settings, training.space
-        self.rule = OnlineRule(
-            codebook / space.scales, training.grid, settings.kind, space.metric, schedule, step
+        self._low = np.fmin(training.statistics.low, codebook.min(axis=0))
+        self._high = np.fmax(training.statistics.high, codebook.max(axis=0))
+        low, high = self._low / space.scales, self._high / space.scales
+        # The value of each column's range that is nearest zero: taking it off can only gain digits.
+        centre = 0.0 if space.metric == COSINE else np.clip(0, low, high)
+        reach = np.maximum(high - centre, centre - low).max()
+        is_short = (
+            training.X.dtype == np.float32 and not space.is_scaled and 1e-9 < reach < 1e9 and len(codebook) < 2**24
         )
-        self._low = np.minimum(training.statistics.low, codebook.min(axis=0))
-        self._high = np.maximum(training.statistics.high, codebook.max(axis=0))
+        precision = (np.float32, centre) if is_short else (np.float64, 0.0)
+        self.rule = OnlineRule(
+            codebook / space.scales, training.grid, settings.kind, space.metric, schedule, step, *precision
+        )
 
     def run_epoch(self, seed: int, typical_weight: float) -> None:
         X, weights, space = self.training.X, self.training.weights, self.training.space

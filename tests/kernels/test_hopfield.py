@@ -37,20 +37,40 @@ def test_weights_and_energies(monkeypatch, rule, rng, n_neurons, n_patterns):
     network, weights = stored(rule, patterns, rng, monkeypatch)
     np.testing.assert_allclose(network.matrix(), weights, atol=1e-9)
     np.testing.assert_array_equal(network.matrix(), network.matrix().T)
-    np.testing.assert_allclose(network.quadratic_form(pack(states > 0), 1), -2 * reference.energy(weights, states), atol=1e-7)
+    np.testing.assert_allclose(
+        network.quadratic_form(pack(states > 0), 1), -2 * reference.energy(weights, states), atol=1e-7
+    )
 
 
 @pytest.mark.parametrize("synchronous", [False, True])
 @pytest.mark.parametrize("rule", RULES)
 @given(rngs, sizes(140), sizes(35), sizes(15), st.booleans(), st.integers(1, 12), threads)
-def test_recall(small_work_is_large, monkeypatch, rule, synchronous, rng, n_neurons, n_patterns, n_probes, has_extras, n_sweeps, n_threads):
+def test_recall(
+    small_work_is_large,
+    monkeypatch,
+    rule,
+    synchronous,
+    rng,
+    n_neurons,
+    n_patterns,
+    n_probes,
+    has_extras,
+    n_sweeps,
+    n_threads,
+):
     patterns, probes = rng.choice([-1, 1], (n_patterns, n_neurons)), rng.choice([-1, 1], (n_probes, n_neurons))
     network, weights = stored(rule, patterns, rng, monkeypatch)
     roles = rng.choice(4, probes.shape) * has_extras
     unknown, clamped, thresholds = roles == 1, roles == 2, rng.integers(-2, 3, n_neurons) / 4 * has_extras
     options = {"thresholds": thresholds, "synchronous": synchronous}
     found = hopfield.recall(
-        network, pack(probes > 0), unknown=pack(unknown), clamped=pack(clamped), sweeps=range(n_sweeps), n_threads=n_threads, **options
+        network,
+        pack(probes > 0),
+        unknown=pack(unknown),
+        clamped=pack(clamped),
+        sweeps=range(n_sweeps),
+        n_threads=n_threads,
+        **options,
     )
     for i, (state, n_made, outcome) in enumerate(zip(signs(found.states, n_neurons), *found[1:], strict=True)):
         path = reference.trajectory(weights, probes[i] * ~unknown[i], n_sweeps, clamped=clamped[i], **options)
@@ -71,4 +91,6 @@ def test_thermal_updates_sample_the_boltzmann_distribution(monkeypatch, rule):
     odds = np.exp(-reference.energy(weights, every, thresholds) / 1.3)
     starts, keys = np.zeros((40_000, 1), np.uint64), np.arange(40_000, dtype=np.uint64)
     ends = hopfield.recall(network, starts, thresholds=thresholds, temperature=1.3, sweeps=range(20), keys=keys).states
-    np.testing.assert_allclose(np.bincount(ends[:, 0].astype(int), minlength=16) / len(ends), odds / odds.sum(), atol=0.008)
+    np.testing.assert_allclose(
+        np.bincount(ends[:, 0].astype(int), minlength=16) / len(ends), odds / odds.sum(), atol=0.008
+    )

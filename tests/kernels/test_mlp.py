@@ -25,7 +25,9 @@ class Case(NamedTuple):
     kinds: tuple
 
     def layers(self, flat=None):
-        return [view.astype(float) for view in mlp.layer_views(self.parameters[0] if flat is None else flat, self.layout)]
+        return [
+            view.astype(float) for view in mlp.layer_views(self.parameters[0] if flat is None else flat, self.layout)
+        ]
 
     def trainer(self, weights=None, is_sparse=False, batch_size=None, **options):
         moments = padded_zeros(2, self.parameters.shape[1], self.parameters.dtype)
@@ -55,7 +57,9 @@ def test_gradients_match_finite_differences(hidden, output):
     rng = np.random.default_rng(0)
     case, weights = make_case(rng, (5, 9, 7, 3), 13, hidden, output), rng.random(13)
     huber, layers = 0.5 if output == "identity" else np.inf, case.layers()
-    slopes = reference.finite_differences(lambda: reference.loss(layers, case.X, case.targets, *case.kinds, weights, huber), layers)
+    slopes = reference.finite_differences(
+        lambda: reference.loss(layers, case.X, case.targets, *case.kinds, weights, huber), layers
+    )
     gradient = case.trainer(weights, huber=huber).loss_and_gradient(np.arange(13))[1]
     for found, expected in zip(case.layers(gradient), slopes, strict=True):
         np.testing.assert_allclose(found, expected, atol=1e-8)
@@ -67,7 +71,10 @@ def test_gradients_match_finite_differences(hidden, output):
 def test_loss_and_gradient(monkeypatch, dtype, is_sparse, output, rng, widths, n_rows, hidden, chunk_rows, n_threads):
     monkeypatch.setattr(trainer, "_MOST_CHUNK_ROWS", chunk_rows)
     case, weights = make_case(rng, widths, n_rows, hidden, output, dtype), rng.random(n_rows) if n_rows % 2 else None
-    arguments, tolerance = (case.layers(), case.X, case.targets, *case.kinds, weights), 1000 * float(np.finfo(dtype).eps)
+    arguments, tolerance = (
+        (case.layers(), case.X, case.targets, *case.kinds, weights),
+        1000 * float(np.finfo(dtype).eps),
+    )
     loss, gradient = case.trainer(weights, is_sparse, n_threads=n_threads).loss_and_gradient(rng.permutation(n_rows))
     assert loss == pytest.approx(reference.loss(*arguments), rel=tolerance, abs=tolerance)
     for found, expected in zip(case.layers(gradient), reference.gradient(*arguments), strict=True):
@@ -78,7 +85,11 @@ def test_loss_and_gradient(monkeypatch, dtype, is_sparse, output, rng, widths, n
 @given(rngs, networks(50), sizes(70), sizes(40), st.booleans(), st.sampled_from([768, 17]), threads)
 def test_steps(monkeypatch, kind, rng, widths, n_rows, batch_size, is_sparse, chunk_rows, n_threads):
     monkeypatch.setattr(trainer, "_MOST_CHUNK_ROWS", chunk_rows)
-    case, weights, order = make_case(rng, widths, n_rows, "tanh", "softmax"), rng.random(n_rows) + 0.5, rng.permutation(n_rows)
+    case, weights, order = (
+        make_case(rng, widths, n_rows, "tanh", "softmax"),
+        rng.random(n_rows) + 0.5,
+        rng.permutation(n_rows),
+    )
     layers, batches = case.layers(), np.split(order, range(batch_size, n_rows, batch_size))
     firsts, seconds = ([0 * layer for layer in layers] for _ in range(2))
     for step, rows in enumerate(batches, start=1):
@@ -138,9 +149,13 @@ def test_predictions(output, rng, widths, n_rows, hidden, dtype, n_networks, is_
 def test_inputs_are_scaled_clipped_and_filled(rng, n_rows, n_columns, dtype):
     X, out = rng.normal(1e4, 9, (n_rows, n_columns)).astype(dtype), np.empty((n_rows, n_columns), dtype)
     X[rng.random(X.shape) < 0.1] = np.nan
-    factors, softness = rng.random(n_columns), rng.integers(2, size=n_columns) / 9
-    scaling, scaled = mlp.make_scaling(n_columns, 1e4, factors, softness, 0.0), np.nan_to_num((X.astype(float) - 1e4) * factors)
+    factors, limits = rng.random(n_columns), rng.choice([4, np.inf])
+    scaling, scaled = (
+        mlp.make_scaling(n_columns, 1e4, factors, limits, 0.0),
+        np.nan_to_num((X.astype(float) - 1e4) * factors),
+    )
     assert mlp.scale_inputs(X, scaling, out)
-    np.testing.assert_allclose(out, scaled / np.sqrt(1 + softness * scaled**2), rtol=10 * np.finfo(dtype).eps)
+    held = np.clip(scaled, -limits, limits)
+    np.testing.assert_allclose(out, held - held**3 / (3 * limits**2), rtol=10 * np.finfo(dtype).eps)
     X[-1, -1] = np.inf
     assert not mlp.scale_inputs(X, scaling, out)

@@ -22,7 +22,9 @@ def test_neighbours(geometry):
 
 @pytest.mark.parametrize("form", ["complete", "missing", "sparse", "long axes"])
 @given(rngs, grids(), sizes(130), sizes(30), floats, kinds, st.sampled_from([1.0, 2.0]) | st.floats(2, 9), threads)
-def test_batch_rule(small_work_is_large, monkeypatch, form, rng, geometry, n_rows, n_columns, dtype, kind, sigma, n_threads):
+def test_batch_rule(
+    small_work_is_large, monkeypatch, form, rng, geometry, n_rows, n_columns, dtype, kind, sigma, n_threads
+):
     grid = Grid(*geometry)
     if form == "long axes":
         monkeypatch.setattr(batch, "_LONGEST_AXIS", 0)

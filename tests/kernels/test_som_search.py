@@ -73,7 +73,16 @@ def check_search(X, codebook, metric, n_threads, as_given=None):
 
 
 @pytest.mark.parametrize("hazard", HAZARDS)
-@given(rngs, sizes(130), sizes(200), sizes(70), floats, st.sampled_from(["euclidean", "manhattan"]), st.sampled_from([0, 0, 0.02, 0.4]), threads)
+@given(
+    rngs,
+    sizes(130),
+    sizes(200),
+    sizes(70),
+    floats,
+    st.sampled_from(["euclidean", "manhattan"]),
+    st.sampled_from([0, 0, 0.02, 0.4]),
+    threads,
+)
 def test_winners_are_the_true_nearest_units(hazard, rng, n_rows, n_units, n_columns, dtype, metric, gaps, n_threads):
     X, codebook = HAZARDS[hazard](rng, *smooth(rng, n_rows, n_units, n_columns))
     X[rng.random(X.shape) < gaps] = np.nan

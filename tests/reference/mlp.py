@@ -55,5 +55,7 @@ def gradient(layers, X, targets, hidden, output, weights=None, huber=np.inf):
     delta, slopes = np.clip(levels.pop() - targets, -huber, huber) * weights[:, None] / weights.sum(), []
     for layer, a in zip(layers[::-1], levels[::-1], strict=True):
         slopes.append(np.vstack([a.T @ delta, delta.sum(axis=0)]))
-        delta = delta @ layer[:-1].T * {"identity": 1, "relu": a > 0, "tanh": 1 - a * a, "logistic": a * (1 - a)}[hidden]
+        delta = (
+            delta @ layer[:-1].T * {"identity": 1, "relu": a > 0, "tanh": 1 - a * a, "logistic": a * (1 - a)}[hidden]
+        )
     return slopes[::-1]

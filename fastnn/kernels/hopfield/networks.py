@@ -45,9 +45,7 @@ def _pair_patterns(
                     )
                 if not is_counted:
                     source = (flat(reading), word * n_pairs * WORD, np.intp(WORD))
-                    transpose_into(
-                        source, (flat(writing), word * WORD * stride, stride), n_pairs, np.intp(WORD)
-                    )
+                    transpose_into(source, (flat(writing), word * WORD * stride, stride), n_pairs, np.intp(WORD))
 
 
 @kernel
@@ -61,9 +59,7 @@ def _couple_words(
         for word in range(start, stop):
             end = (word + 1) * WORD
             for neuron in range(word * WORD, end, TILE_ROWS):
-                read_fields(
-                    writing, neuron, min(TILE_ROWS, end - neuron), reading, word, within, neuron * WORD
-                )
+                read_fields(writing, neuron, min(TILE_ROWS, end - neuron), reading, word, within, neuron * WORD)
             for neuron in range(word * WORD, end):
                 diagonal[neuron], within[neuron, neuron % WORD] = within[neuron, neuron % WORD], 0
 
@@ -124,9 +120,7 @@ class PatternNetwork(Network):
         else:
             field_type = np.float64
             reading_type = np.int8 if mixing.ndim == 1 and mixing.max() < 128 else np.float64
-            self.reading = aligned_zeros(n_words * n_patterns * WORD, reading_type).reshape(
-                n_words, n_patterns, WORD
-            )
+            self.reading = aligned_zeros(n_words * n_patterns * WORD, reading_type).reshape(n_words, n_patterns, WORD)
             self.writing = aligned_zeros(n_words * WORD * stride, np.int8).reshape(-1, stride)
             for word in range(0, n_words, 16):
                 words = np.ascontiguousarray(patterns.words[:, word : word + 16])
@@ -143,11 +137,7 @@ class PatternNetwork(Network):
         run_blocks(_couple_words, arguments, n_words, 4, WORD * WORD * stride, n_threads)
 
     def _mix(self, columns: np.ndarray, n_threads: int = 1) -> np.ndarray:
-        return (
-            self.mixing[:, None] * columns
-            if self.mixing.ndim == 1
-            else matmul(self.mixing, columns, n_threads)
-        )
+        return self.mixing[:, None] * columns if self.mixing.ndim == 1 else matmul(self.mixing, columns, n_threads)
 
     def summaries(self, states: np.ndarray, n_threads: int) -> np.ndarray:
         return self.patterns.padded_overlaps(
@@ -180,9 +170,7 @@ class MatrixNetwork(Network):
         self.writing[: len(weights), : len(weights)] = weights
         np.fill_diagonal(self.writing, 0)
         words = np.arange(n_padded // WORD)
-        self.within = self.writing.reshape(len(words), WORD, len(words), WORD)[words, :, words].reshape(
-            -1, WORD
-        )
+        self.within = self.writing.reshape(len(words), WORD, len(words), WORD)[words, :, words].reshape(-1, WORD)
 
     def summaries(self, states: np.ndarray, n_threads: int) -> np.ndarray:
         return matmul(signs(states, self.n_neurons), frozen(self.writing[: self.n_neurons]), n_threads)

@@ -95,10 +95,7 @@ def read_fields(
     """The fields of one word of neurons, for up to `TILE_ROWS` summaries."""
     zero, depth, stride = zeros(out, TILE_ROWS, TILE_VECTORS), reading.shape[1], summaries.shape[1]
     for neuron in range(0, WORD, width(zero)):
-        rows, columns = (
-            (summaries, row * stride, stride, 1, n_rows),
-            (reading, word * depth * WORD + neuron, WORD),
-        )
+        rows, columns = ((summaries, row * stride, stride, 1, n_rows), (reading, word * depth * WORD + neuron, WORD))
         store_rows(add_product(zero, rows, columns, depth), out, at + neuron, WORD, n_rows)
 
 
@@ -168,9 +165,7 @@ def _visit_word(
     for slot in range(n_active):
         probe, place = slots.probes[slot], slot % TILE_ROWS
         if slot == 0 or dynamics.temperature:
-            _set_limits(
-                couplings, word, dynamics.temperature, random_bits(probes.keys[probe], sweep), slots.limits
-            )
+            _set_limits(couplings, word, dynamics.temperature, random_bits(probes.keys[probe], sweep), slots.limits)
         if len(couplings.reading):
             if place == 0:
                 read_fields(
@@ -186,13 +181,9 @@ def _visit_word(
         else:
             fields = convert(load(like, probes.summaries, (start + slot) * stride + word * WORD), like)
         up, known, free = probes.up[probe, word], probes.known[probe, word], probes.free[probe, word]
-        fields = where(
-            bits_mask(like, known), where(bits_mask(like, up), fields - diagonal, fields + diagonal), fields
-        )
+        fields = where(bits_mask(like, known), where(bits_mask(like, up), fields - diagonal, fields + diagonal), fields)
         margins, at = fields - load(like, slots.limits, 0), (slots.written_start + slot) * stride
-        after = _update_word(
-            margins, couplings, word, (up, known, free), dynamics.is_synchronous, slots.written, at
-        )
+        after = _update_word(margins, couplings, word, (up, known, free), dynamics.is_synchronous, slots.written, at)
         probes.up[probe, word], probes.known[probe, word] = after, known | free
 
         changed = after != up or free & ~known != 0
@@ -226,15 +217,11 @@ def _relax_block(
                 continue
             for slot in range(n_active - 1, -1, -1):
                 if max(slots.n_quiet[slot], slots.n_repeats[slot]) >= n_words:
-                    probes.outcomes[slots.probes[slot]] = (
-                        FIXED_POINT if slots.n_quiet[slot] >= n_words else CYCLE
-                    )
+                    probes.outcomes[slots.probes[slot]] = FIXED_POINT if slots.n_quiet[slot] >= n_words else CYCLE
                     n_active -= 1
                     slots.probes[slot], slots.n_quiet[slot] = slots.probes[n_active], slots.n_quiet[n_active]
                     slots.n_repeats[slot] = slots.n_repeats[n_active]
-                    _copy_rows(
-                        summaries, (start + n_active) * stride, summaries, (start + slot) * stride, stride
-                    )
+                    _copy_rows(summaries, (start + n_active) * stride, summaries, (start + slot) * stride, stride)
             if not n_active:
                 return
 
@@ -245,16 +232,12 @@ def relax(queue: np.ndarray, couplings: Couplings, probes: Probes, dynamics: Dyn
     size, dtype = queue[2], couplings.within.dtype
     counters = np.empty((3, size), np.intp)
     earlier = np.empty(size * probes.up.shape[1], np.uint64)
-    next_summaries = aligned_zeros(
-        size * probes.summaries.shape[1] * dynamics.is_synchronous, probes.summaries.dtype
-    )
+    next_summaries = aligned_zeros(size * probes.summaries.shape[1] * dynamics.is_synchronous, probes.summaries.dtype)
     fields, limits = aligned_zeros(TILE_ROWS * WORD, dtype), aligned_zeros(np.intp(WORD), dtype)
     while True:
         start, stop = claim(queue)
         if start >= stop:
             return
-        written, written_start = (
-            (next_summaries, 0) if dynamics.is_synchronous else (flat(probes.summaries), start)
-        )
+        written, written_start = (next_summaries, 0) if dynamics.is_synchronous else (flat(probes.summaries), start)
         slots = _Slots(counters[0], counters[1], counters[2], earlier, written, written_start, fields, limits)
         _relax_block(couplings, probes, dynamics, slots, start, stop - start)

@@ -76,12 +76,8 @@ def storkey(patterns: PatternBits, n_threads: int = 1) -> Network:
         padded_zeros(2, n_neurons, np.float64),
     )
     for pattern in range(len(patterns)):
-        pair = padded_copy(
-            signs(patterns.words[[pattern, (pattern + 1) % len(patterns)]], n_neurons), np.float64
-        )
-        run_blocks(
-            _add_storkey, (weights, pair, fields, next_fields), n_neurons, 64, 16 * n_neurons, n_threads
-        )
+        pair = padded_copy(signs(patterns.words[[pattern, (pattern + 1) % len(patterns)]], n_neurons), np.float64)
+        run_blocks(_add_storkey, (weights, pair, fields, next_fields), n_neurons, 64, 16 * n_neurons, n_threads)
         fields, next_fields = next_fields, fields
     if not np.isfinite(weights).all():
         raise ValueError(

@@ -7,6 +7,8 @@ import numpy as np
 from ..arrays import CsrRows, frozen, padded_zeros, round_up
 from ..jit import inlined, inner, kernel
 from ..simd import (
+    TILE_VECTORS,
+    Vectors,
     convert,
     flat,
     load,
@@ -15,7 +17,6 @@ from ..simd import (
     maximum,
     minimum,
     prefetch,
-    sqrt,
     store,
     where,
     width,
@@ -23,57 +24,66 @@ from ..simd import (
 )
 from ..threads import claim, run_blocks
 
-# The rows of a scaling table. An input is u / sqrt(1 + softness u^2), for u = (x - centre) factor, or `fill` if x is NaN.
-CENTRE, FACTOR, SOFTNESS, FILL = range(4)
-_HUGE = 1e18
+# The rows of a scaling table. u = (x - centre) factor, or `fill` if x is NaN, is held within the limit, and the input is
+# u - u^3 / (3 limit^2): a curve that flattens as it gets there. The last row starts with the fill and the limit.
+CENTRE, FACTOR, _COMMON = range(3)
 _ROWS_AHEAD = 16
 
 
 def make_scaling(
-    n_columns: int, centre: Any = 0.0, factor: Any = 1.0, softness: Any = 0.0, fill: float = np.nan
+    n_columns: int, centre: Any = 0.0, factor: Any = 1.0, limit: float = np.inf, fill: float = np.nan
 ) -> np.ndarray:
     """A scaling table. The default changes nothing."""
-    table = padded_zeros(4, round_up(n_columns, 16), np.float64)
-    for row, values in enumerate((centre, factor, softness, fill)):
-        table[row, :n_columns] = values
+    table = padded_zeros(3, round_up(n_columns, 16), np.float64)
+    table[CENTRE, :n_columns], table[FACTOR, :n_columns], table[_COMMON, :2] = centre, factor, (fill, limit)
     return table
+
+
+@inlined
+def _take_columns(
+    like: Vectors,
+    X: np.ndarray,
+    row: int,
+    ahead: int,
+    k: int,
+    scaling: np.ndarray,
+    curve: tuple,
+    out: np.ndarray,
+    at: int,
+) -> Vectors:
+    """Scale as many columns as `like` holds. The result is zero where they are finite."""
+    n_columns, (fill, high, low, bend) = X.shape[1], curve
+    for line in range(0, width(like), 16):
+        prefetch(X, ahead * n_columns + k + line)
+    x = convert(load_part(like, X, row * n_columns + k, n_columns - k), scaling)
+    u = convert((x - load(like, scaling, k)) * load(like, scaling, scaling.shape[1] + k), like)
+    u = where(u == u, u, fill)
+    held = maximum(minimum(u, high), low)
+    store(held - bend * held * held * held, out, at + k)
+    return u * 0
 
 
 @inner
 def take_rows(
-    X: np.ndarray,
-    order: np.ndarray,
-    start: int,
-    count: int,
-    scaling: np.ndarray,
-    out: np.ndarray,
-    at: int,
-    stride: int,
+    X: np.ndarray, order: np.ndarray, start: int, count: int, scaling: np.ndarray, out: np.ndarray, at: int, stride: int
 ) -> bool:
     """Scale `count` rows into `out`: those listed in `order` from `start` on, or if it is empty those of X.
 
     Returns whether all of them were finite, or missing where that is allowed.
     """
-    like, n_columns, step = zeros(out, 1, 1), X.shape[1], scaling.shape[1]
-    faults, is_soft = convert(like, scaling), False
-    for k in range(0, n_columns, width(like)):
-        is_soft |= mask_bits(load(like, scaling, SOFTNESS * step + k) > 0) != 0
+    one, several, n_columns = zeros(out, 1, 1), zeros(out, 1, TILE_VECTORS), X.shape[1]
+    faults, limit = several, scaling[_COMMON, 1]
+    curve = (one + scaling[_COMMON, 0], one + limit, one - limit, one + 1 / (3 * limit * limit))
+    # Several vectors at a time overlap their long chains of latency.
+    bulk = round_up(n_columns, width(one)) // width(several) * width(several)
     for place in range(start, start + count):
         row = order[place] if len(order) else place
-        ahead = order[min(place + _ROWS_AHEAD, len(order) - 1)] if len(order) else place + _ROWS_AHEAD
+        ahead = order[min(place + _ROWS_AHEAD, len(order) - 1)] if len(order) else place + count
         prefetch(X, (ahead + 1) * n_columns - 1)
-        for k in range(0, n_columns, width(like)):
-            prefetch(X, ahead * n_columns + k)
-            x = convert(load_part(like, X, row * n_columns + k, n_columns - k), scaling)
-            x = (x - load(like, scaling, CENTRE * step + k)) * load(like, scaling, FACTOR * step + k)
-            x = where(x == x, x, load(like, scaling, FILL * step + k))
-            faults += x * 0
-            value = convert(x, like)
-            if is_soft:
-                softness = convert(load(like, scaling, SOFTNESS * step + k), like)
-                value = maximum(minimum(value, _HUGE), -_HUGE)
-                value /= sqrt(1 + softness * value * value)
-            store(value, out, at + k)
+        for k in range(0, bulk, width(several)):
+            faults += _take_columns(several, X, row, ahead, k, scaling, curve, out, at)
+        for k in range(bulk, n_columns, width(one)):
+            faults += _take_columns(one, X, row, ahead, k, scaling, curve, out, at)
         at += stride
     return mask_bits(faults != 0) == 0
 
@@ -85,17 +95,13 @@ def _scale_blocks(queue: np.ndarray, X: np.ndarray, scaling: np.ndarray, out: np
         start, stop = claim(queue)
         if start >= stop:
             return is_finite
-        is_finite &= take_rows(
-            X, flat(queue[:0]), start, stop - start, scaling, flat(out), start * stride, stride
-        )
+        is_finite &= take_rows(X, flat(queue[:0]), start, stop - start, scaling, flat(out), start * stride, stride)
 
 
 def scale_inputs(X: np.ndarray, scaling: np.ndarray, out: np.ndarray, n_threads: int = 1) -> bool:
     """Fill `out` with the inputs that a network makes of float rows, and say whether they are finite."""
     inputs = padded_zeros(*X.shape, out.dtype)
-    is_finite = all(
-        run_blocks(_scale_blocks, (frozen(X), scaling, inputs), len(X), 512, 30 * X.shape[1], n_threads)
-    )
+    is_finite = all(run_blocks(_scale_blocks, (frozen(X), scaling, inputs), len(X), 512, 30 * X.shape[1], n_threads))
     out[:] = inputs[:, : X.shape[1]]
     return is_finite
 
@@ -108,14 +114,7 @@ def sparse_value(X: CsrRows, cell: int, scaling: np.ndarray) -> float:
 
 @inner
 def sparse_layer(
-    X: CsrRows,
-    order: np.ndarray,
-    start: int,
-    count: int,
-    scaling: np.ndarray,
-    weights: tuple,
-    out: np.ndarray,
-    at: int,
+    X: CsrRows, order: np.ndarray, start: int, count: int, scaling: np.ndarray, weights: tuple, out: np.ndarray, at: int
 ) -> None:
     """The first layer's sums for sparse rows. `weights` is (array, offset, row step, number of inputs)."""
     like, (parameters, first, stride, fan_in) = zeros(out, 1, 1), weights

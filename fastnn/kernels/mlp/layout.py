@@ -15,14 +15,7 @@ from ..arrays import CACHE_LINE, aligned_zeros, padded
 WIDTH, STRIDE, WEIGHTS, VALUES, ACTIVATION = range(5)
 
 IDENTITY, RELU, TANH, LOGISTIC, SOFTMAX, EXP = range(6)
-ACTIVATIONS = {
-    "identity": IDENTITY,
-    "relu": RELU,
-    "tanh": TANH,
-    "logistic": LOGISTIC,
-    "softmax": SOFTMAX,
-    "exp": EXP,
-}
+ACTIVATIONS = {"identity": IDENTITY, "relu": RELU, "tanh": TANH, "logistic": LOGISTIC, "softmax": SOFTMAX, "exp": EXP}
 
 # The bias of the lanes that pad a softmax, which gives them probability zero without a mask.
 _IMPOSSIBLE = -1e30
@@ -69,8 +62,6 @@ def zero_parameters(layout: np.ndarray, dtype: Any, n_networks: int = 1) -> np.n
 def layer_views(parameters: np.ndarray, layout: np.ndarray) -> list[np.ndarray]:
     """Each layer of one network as a view, without padding: its weights, and below them its biases."""
     views = []
-    for fan_in, (width, stride, start) in zip(
-        layout[:-1, WIDTH].tolist(), layout[1:, :3].tolist(), strict=True
-    ):
+    for fan_in, (width, stride, start) in zip(layout[:-1, WIDTH].tolist(), layout[1:, :3].tolist(), strict=True):
         views.append(parameters[start : start + (fan_in + 1) * stride].reshape(-1, stride)[:, :width])
     return views

@@ -25,12 +25,7 @@ from .layout import EXP, LOGISTIC
 
 @inner
 def softmax_loss(
-    values: np.ndarray,
-    deltas: np.ndarray,
-    rows: tuple,
-    labels: np.ndarray,
-    shares: np.ndarray,
-    losses: np.ndarray,
+    values: np.ndarray, deltas: np.ndarray, rows: tuple, labels: np.ndarray, shares: np.ndarray, losses: np.ndarray
 ) -> None:
     """Cross-entropy. `rows` is (offset, count, stride, width). Derivatives are multiplied by the rows' `shares`."""
     like, (start, count, stride, _) = zeros(values, 1, 1), rows

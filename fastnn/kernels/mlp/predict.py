@@ -17,15 +17,13 @@ ALL_ROWS = np.empty(0, np.int64)
 
 
 @inlined
-def _add_scaled(
-    source: np.ndarray, start: int, stop: int, share: float, is_first: bool, out: np.ndarray
-) -> None:
+def _add_scaled(source: np.ndarray, start: int, stop: int, share: float, is_first: bool, out: np.ndarray) -> None:
     zero = zeros(out, 1, 1)
     for at in range(0, stop - start, width(zero)):
         store((zero if is_first else load(zero, out, at)) + load(zero, source, start + at) * share, out, at)
 
 
-@inner
+@inlined
 def _write_outputs(sums: np.ndarray, count: int, layout: np.ndarray, out: np.ndarray, row: int) -> bool:
     """Activate the output level's sums into `out`, and say whether they were finite."""
     zero, faults = zeros(np.float64, 1, 1), zeros(sums, 1, 1)
@@ -47,6 +45,37 @@ def _write_outputs(sums: np.ndarray, count: int, layout: np.ndarray, out: np.nda
     return mask_bits(faults != 0) == 0
 
 
+@inner
+def _predict_range(
+    X: np.ndarray,
+    sparse: CsrRows | None,
+    no_order: np.ndarray,
+    start: int,
+    stop: int,
+    scaling: np.ndarray,
+    layout: np.ndarray,
+    parameters: np.ndarray,
+    values: np.ndarray,
+    sums: np.ndarray,
+    out: np.ndarray,
+) -> bool:
+    numbers, capacity, is_finite = flat(parameters), min(_BLOCK_ROWS, len(out)), True
+    for row in range(start, stop, capacity):
+        block = Block(capacity, np.intp(0), min(capacity, stop - row))
+        if sparse is None:
+            is_finite &= take_rows(X, no_order, row, block.count, scaling, values, block.first, layout[0, STRIDE])
+        for network in range(len(parameters)):
+            offset = network * parameters.shape[1]
+            if sparse is not None:
+                weights = (numbers, offset, layout[1, STRIDE], layout[0, WIDTH])
+                sparse_layer(sparse, no_order, row, block.count, scaling, weights, values, span(layout, 1, block)[0])
+            forward(numbers, offset, layout, values, block, sparse is not None, 1.0, np.intp(0))
+            first, end = span(layout, len(layout) - 1, block)
+            _add_scaled(values, first, end, 1 / len(parameters), network == 0, sums)
+        is_finite &= _write_outputs(sums, block.count, layout, out, row)
+    return is_finite
+
+
 @kernel
 def predict_rows(
     queue: np.ndarray,
@@ -61,32 +90,16 @@ def predict_rows(
 
     Each row of `parameters` is a network, and they are averaged before the output activation. If `out` has a column more than the networks have outputs, the first gets one minus the second.
     """
-    capacity, n_networks, is_finite = min(_BLOCK_ROWS, len(out)), len(parameters), True
+    capacity, is_finite = min(_BLOCK_ROWS, len(out)), True
     size = capacity * (layout[-1, VALUES] + layout[-1, STRIDE])
     values = aligned_zeros(size + capacity * layout[-1, STRIDE], parameters.dtype)
     sums = values[size:]
-    numbers, in_order = flat(parameters), flat(queue[:0])
     start, stop = claim(queue) if len(queue) else (0, len(out))
     while start < stop:
-        block = Block(capacity, np.intp(0), min(capacity, stop - start))
-        if sparse is None:
-            is_finite &= take_rows(
-                X, in_order, start, block.count, scaling, values, block.first, layout[0, STRIDE]
-            )
-        for network in range(n_networks):
-            offset = network * parameters.shape[1]
-            if sparse is not None:
-                weights = (numbers, offset, layout[1, STRIDE], layout[0, WIDTH])
-                sparse_layer(
-                    sparse, in_order, start, block.count, scaling, weights, values, span(layout, 1, block)[0]
-                )
-            forward(numbers, offset, layout, values, block, sparse is not None, 1.0, np.intp(0))
-            first, end = span(layout, len(layout) - 1, block)
-            _add_scaled(values, first, end, 1 / n_networks, network == 0, sums)
-        is_finite &= _write_outputs(sums, block.count, layout, out, start)
-        start += block.count
-        if start == stop and len(queue):
-            start, stop = claim(queue)
+        is_finite &= _predict_range(
+            X, sparse, flat(queue[:0]), start, stop, scaling, layout, parameters, values, sums, out
+        )
+        start, stop = claim(queue) if len(queue) else (0, 0)
     return is_finite
 
 
@@ -104,6 +117,4 @@ def predict(
         layout = without_input_level(layout)
     work = parameters.size + 1000
     block = _BLOCK_ROWS * max(1, min(32, 200_000 // work))
-    return all(
-        run_blocks(predict_rows, (*rows, scaling, layout, parameters, out), len(out), block, work, n_threads)
-    )
+    return all(run_blocks(predict_rows, (*rows, scaling, layout, parameters, out), len(out), block, work, n_threads))

@@ -65,9 +65,7 @@ def update_weights(
             if solver.kind == ADAM:
                 velocity = velocity * solver.momentum + slope * (1 - solver.momentum)
                 variance = (
-                    load(zero, variances, start + k) * solver.beta_2
-                    + floor
-                    + slope * slope * (1 - solver.beta_2)
+                    load(zero, variances, start + k) * solver.beta_2 + floor + slope * slope * (1 - solver.beta_2)
                 )
                 store(variance, variances, start + k)
                 change = velocity * -rate / (sqrt(variance) + solver.epsilon)

@@ -1,5 +1,6 @@
 """The buffers and threads of one network's training."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -8,14 +9,15 @@ import numpy as np
 from ..arrays import CsrRows, aligned_zeros, frozen, padded_zeros
 from ..phases import task_board
 from ..threads import WORK_PER_CALL, run_together
-from .layout import STRIDE, VALUES, WIDTH, without_input_level
+from .layout import STRIDE, VALUES, WIDTH, n_padded_parameters, without_input_level
 from .solvers import GRADIENT, LOSS, Solver
-from .steps import LEVEL, N_ROWS, SLAB_ROWS, TASK, Examples, State, train_chunks
+from .state import LEVEL, N_ROWS, SLAB_ROWS, TASK, Examples, State
+from .steps import train_chunks
 
 _MOST_CHUNK_ROWS = 768
 # A thread must have this many multiply-adds in a step to outweigh waiting for the others and sharing their caches.
 _WORK_PER_THREAD = 4e5
-_ROWS_PER_THREAD = 12
+_ROWS_PER_THREAD, _ROWS_PER_SHARD = 12, 56
 
 
 def _slabs(layout: np.ndarray, n_tasks: int) -> np.ndarray:
@@ -34,6 +36,15 @@ def _slabs(layout: np.ndarray, n_tasks: int) -> np.ndarray:
             slabs[slab, TASK] = task = loads.argmin()
             loads[task] += costs[slab]
     return slabs
+
+
+def _shard_count(layout: np.ndarray, capacity: int, n_worthwhile: float) -> int:
+    """As many shards as leave each more values than the network has weights, or 0 if that is not even two."""
+    most = min(
+        n_worthwhile, capacity / _ROWS_PER_SHARD, 2 * capacity * layout[:, STRIDE].sum() / n_padded_parameters(layout)
+    )
+    # A power of two shares out evenly on the usual numbers of cores.
+    return 2 ** int(math.log2(most)) if most >= 2 else 0
 
 
 class Trainer:
@@ -67,7 +78,8 @@ class Trainer:
         capacity = min(self._batch_size, _MOST_CHUNK_ROWS)
         self._chunk_work = 3 * (capacity + 20) * int(widths[:-1] @ layout[1:, STRIDE]) + 3000 * capacity
         worth = min(self._chunk_work / _WORK_PER_THREAD, capacity / _ROWS_PER_THREAD)
-        self.n_threads = max(1, min(n_threads, int(worth)))
+        n_shards = 0 if self._sparse is not None else _shard_count(layout, capacity, worth)
+        self.n_threads = max(1, min(n_threads, n_shards or int(worth)))
         if self._sparse is not None:
             layout = without_input_level(layout)
         size, slabs = capacity * int(layout[-1, VALUES] + layout[-1, STRIDE]), _slabs(layout, self.n_threads)
@@ -80,6 +92,7 @@ class Trainer:
             moments[0],
             moments[1],
             aligned_zeros(len(parameters), np.float64),
+            padded_zeros(n_shards, len(parameters), dtype),
             capacity,
             aligned_zeros(size, dtype),
             aligned_zeros(size, dtype),
@@ -102,11 +115,7 @@ class Trainer:
         """
         state, weights, batch_size = self._state, self._rows[3], self._batch_size
         order = frozen(order, np.intp)
-        totals = (
-            np.add.reduceat(weights[order], np.arange(0, len(order), batch_size))
-            if len(weights)
-            else np.empty(0)
-        )
+        totals = np.add.reduceat(weights[order], np.arange(0, len(order), batch_size)) if len(weights) else np.empty(0)
         examples = Examples(*self._rows, order, batch_size, totals, self._huber)  # type: ignore[call-arg]
         n_whole, rest = divmod(len(order), batch_size)
         n_chunks = n_whole * -(-batch_size // state.capacity) + -(-rest // state.capacity)
@@ -115,16 +124,7 @@ class Trainer:
         for first in range(0, n_chunks, per_call):
             self._between_calls()
             chunks = (first, min(first + per_call, n_chunks))
-            arguments = (
-                task_board(self.n_threads),
-                examples,
-                self._sparse,
-                state,
-                solver,
-                chunks,
-                steps,
-                seed,
-            )
+            arguments = (task_board(self.n_threads), examples, self._sparse, state, solver, chunks, steps, seed)
             run_together(train_chunks, self.n_threads, *arguments)
         return float(state.losses.sum()) / len(order), float(state.penalties.sum()) / len(order)
 

@@ -104,8 +104,7 @@ def bits_mask(call: Call) -> Grid:
     """The inverse of `mask_bits`: a mask as wide as `like`."""
     builder, lanes, word = call.builder, call.result.lanes, call.scalar(1, types.uint64)
     parts = (
-        builder.trunc(builder.lshr(word, word.type(i * lanes)), ir.IntType(lanes))
-        for i in range(call.result.vectors)
+        builder.trunc(builder.lshr(word, word.type(i * lanes)), ir.IntType(lanes)) for i in range(call.result.vectors)
     )
     return [[Lanes(builder, builder.bitcast(part, ir.VectorType(ir.IntType(1), lanes))) for part in parts]]
 
@@ -138,13 +137,8 @@ def _reductions(combine: Callable[[Lanes, Lanes], Lanes], name: str) -> tuple[An
     def of_each_column(call: Call) -> Grid:
         return [[_fold(combine, column) for column in zip(*call.grid(0), strict=True)]]
 
-    of_all_lanes.__doc__, of_each_column.__doc__ = (
-        f"The {name} of all lanes.",
-        f"The {name} down each column.",
-    )
-    return primitive(lambda tile: tile.dtype)(of_all_lanes), primitive(lambda tile: tile.but(rows=1))(
-        of_each_column
-    )
+    of_all_lanes.__doc__, of_each_column.__doc__ = (f"The {name} of all lanes.", f"The {name} down each column.")
+    return primitive(lambda tile: tile.dtype)(of_all_lanes), primitive(lambda tile: tile.but(rows=1))(of_each_column)
 
 
 total, total_row = _reductions(operator.add, "sum")

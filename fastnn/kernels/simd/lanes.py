@@ -48,9 +48,7 @@ class Lanes:
         return Lanes(self.builder, emit(relation, self.value, self.like(other).value))
 
     def select(self, if_true: "Lanes", if_false: Operand) -> "Lanes":
-        return Lanes(
-            self.builder, self.builder.select(self.value, if_true.value, if_true.like(if_false).value)
-        )
+        return Lanes(self.builder, self.builder.select(self.value, if_true.value, if_true.like(if_false).value))
 
     def minimum(self, other: Operand) -> "Lanes":
         """The smaller, or `other` if either is NaN: one instruction on x86."""
@@ -84,9 +82,7 @@ class Lanes:
             name = "sitofp" if not self.is_float else "fpext" if self.bits == 32 else "fptrunc"
         else:
             name = "fptosi" if self.is_float else "sext" if self.bits < element.width else "trunc"
-        return Lanes(
-            self.builder, getattr(self.builder, name)(self.value, ir.VectorType(element, self.count))
-        )
+        return Lanes(self.builder, getattr(self.builder, name)(self.value, ir.VectorType(element, self.count)))
 
     def signed_shift(self, places: int) -> "Lanes":
         return self._binary("", "ashr", places)

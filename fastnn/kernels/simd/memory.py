@@ -52,9 +52,7 @@ class Memory:
             start = builder.add(offset, builder.sdiv(moved, INTP(self.alignment)))
             past_end = builder.icmp_signed(">", builder.add(start, count), self.array.nitems)
             outside = builder.or_(builder.icmp_signed("<", start, INTP(0)), past_end)
-            with cgutils.if_unlikely(
-                builder, builder.and_(outside, builder.icmp_signed(">", count, INTP(0)))
-            ):
+            with cgutils.if_unlikely(builder, builder.and_(outside, builder.icmp_signed(">", count, INTP(0)))):
                 self.call.context.call_conv.return_user_exc(builder, IndexError, ("vector is out of bounds",))
         return builder.gep(self.base, [offset])
 
@@ -113,9 +111,7 @@ class Memory:
 def row_offsets(builder: ir.IRBuilder, rows: int, start: ir.Value, step: ir.Value, n_rows: ir.Value) -> list:
     """Where each row of a tile starts. Rows past `n_rows` repeat the last, so that edges need no other code."""
     last = builder.sub(n_rows, INTP(1))
-    numbers = [
-        builder.select(builder.icmp_signed("<", INTP(row), last), INTP(row), last) for row in range(rows)
-    ]
+    numbers = [builder.select(builder.icmp_signed("<", INTP(row), last), INTP(row), last) for row in range(rows)]
     return [builder.add(start, builder.mul(number, step)) for number in numbers]
 
 
@@ -165,10 +161,12 @@ def store_rows(call: Call) -> None:
     _store(call)
 
 
-@primitive(lambda like, array, offset, count: like.but(dtype=array.dtype, rows=1, vectors=1))
+@primitive(lambda like, array, offset, count: like.but(dtype=array.dtype, rows=1))
 def load_part(call: Call) -> Grid:
-    """One vector, of which at most the first `count` lanes are read. The others are zero."""
-    return [[Memory.at(call, 1).read_part(call.scalar(2), call.result.lanes, call.scalar(3))]]
+    """One row of vectors, of which at most the first `count` lanes are read. The others are zero."""
+    memory, builder, lanes = Memory.at(call, 1), call.builder, call.result.lanes
+    skips = [INTP(i * lanes) for i in range(call.result.vectors)]
+    return [[memory.read_part(builder.add(call.scalar(2), s), lanes, builder.sub(call.scalar(3), s)) for s in skips]]
 
 
 @primitive(lambda vector, array, offset, count: types.void)

@@ -10,24 +10,25 @@ from numba.core import cgutils
 from .lanes import Lanes
 from .memory import INTP, Memory, opaque, row_offsets
 from .processor import IS_X86
-from .tiles import Call, Grid, primitive
+from .tiles import Call, Grid, lanewise, primitive
 
 
 def _operand(call: Call, position: int) -> tuple[Any, ...]:
     """A tuple of an array and integers, as its `Memory` and those integers."""
     kinds, values = call.types[position], cgutils.unpack_tuple(call.builder, call.values[position])
-    integers = (
-        call.context.cast(call.builder, values[i], kinds[i], types.intp) for i in range(1, len(values))
-    )
+    integers = (call.context.cast(call.builder, values[i], kinds[i], types.intp) for i in range(1, len(values)))
     return Memory(call, kinds[0], values[0]), *integers
 
 
-def tile_loop(add_term: Callable[[Lanes, Lanes, Lanes], Lanes]) -> Any:
+def tile_loop(add_term: Callable[[Lanes, Lanes, Lanes], Lanes], in_twos: bool = False) -> Any:
     """Make a primitive `(sums, left, right, depth)` that folds `add_term` over k for each entry of `sums`.
 
     Entry (i, j) becomes `add_term(sums[i, j], left[i, k], right[k, j])` for each k below `depth` in turn.
     `left` is `(array, offset, row_step, k_step, n_rows)`; rows past `n_rows` repeat the last.
     `right` is `(array, offset, k_step)`. Both are converted to the dtype of `sums`.
+
+    `in_twos` is for a `right` that fills at most half a vector, and a `left` whose `k_step` is 1. Each step then does
+    two values of k, and column j of the result is the sum of lanes 2j and 2j + 1. `depth` counts the steps.
     """
 
     def emit(call: Call) -> Grid:
@@ -47,15 +48,16 @@ def tile_loop(add_term: Callable[[Lanes, Lanes, Lanes], Lanes]) -> Any:
         ]
         with cgutils.for_range(builder, call.scalar(3)):
             left.base, right.base = (opaque(builder, builder.load(cursor)) for cursor in cursors)
-            vectors = [
-                right.read(INTP(j * tile.lanes), tile.lanes).convert(element) for j in range(tile.vectors)
-            ]
+            vectors = [right.read(INTP(j * tile.lanes), tile.lanes).convert(element) for j in range(tile.vectors)]
+            if in_twos:
+                zipped = [lane // 2 + lane % 2 * tile.lanes for lane in range(tile.lanes)]
+                vectors = [vector.shuffle(zipped, right.read(right_step, tile.lanes)) for vector in vectors]
             for row, row_slots in zip(rows, slots, strict=True):
-                repeated = left.read_repeated(row, tile.lanes).convert(element)
+                repeated = left.read(row, 1 + in_twos).shuffle([0, int(in_twos)] * (tile.lanes // 2)).convert(element)
                 for slot, vector in zip(row_slots, vectors, strict=True):
                     builder.store(add_term(current(slot), repeated, vector).value, slot)
             for cursor, memory, step in zip(cursors, (left, right), (left_step, right_step), strict=True):
-                builder.store(builder.gep(memory.base, [step]), cursor)
+                builder.store(builder.gep(memory.base, [builder.mul(step, INTP(1 + in_twos))]), cursor)
         return [[current(slot) for slot in row] for row in slots]
 
     emit.__doc__ = add_term.__doc__
@@ -75,10 +77,19 @@ def _pair_products(left: Lanes, right: Lanes) -> Lanes:
     return Lanes(builder, builder.call(function, [builder.bitcast(x.value, halves) for x in (left, right)]))
 
 
-@tile_loop
-def add_product(sums: Lanes, left: Lanes, right: Lanes) -> Lanes:
+def _product_term(sums: Lanes, left: Lanes, right: Lanes) -> Lanes:
     """sums + left @ right, with the operands that `tile_loop` describes.
 
     For int32 sums, each element of the operands is a pair of int16, so one step does two values of k.
     """
     return left.call("fmuladd", right, sums) if sums.is_float else sums + _pair_products(left, right)
+
+
+add_product, add_narrow_product = tile_loop(_product_term), tile_loop(_product_term, in_twos=True)
+
+
+@lanewise
+def add_lane_pairs(x: Lanes) -> Lanes:
+    """Lane j becomes the sum of lanes 2j and 2j + 1, and the upper half zero."""
+    even, odd = (x.shuffle(range(start, 2 * x.count, 2), x.like(0)) for start in (0, 1))
+    return even + odd

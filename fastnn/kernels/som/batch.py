@@ -9,8 +9,8 @@ from ..jit import kernel
 from ..matmul import PLAIN, matmul_into, multiply
 from ..simd import flat, load, load_part, maximum, minimum, store_part, where, width, zeros
 from ..threads import claim, run_blocks
-from .grid import Grid, Lines
-from .neighbourhood import GAUSSIAN, LANES, LEAST_EXPONENT, neighbourhood, neighbourhood_scratch
+from .grid import MOST_LANES, Grid, Lines
+from .neighbourhood import GAUSSIAN, LEAST_EXPONENT, neighbourhood, neighbourhood_scratch
 from .sums import UnitSums
 
 _BLOCK = 24
@@ -23,17 +23,15 @@ def _smooth_directly(
     queue: np.ndarray, lines: Lines, kind: int, sigma: float, table: np.ndarray, out: np.ndarray
 ) -> None:
     n_units, n_columns = table.shape
-    stride = round_up(n_units, LANES) + LANES
-    strengths, scratch = aligned_zeros(_BLOCK * stride, np.float64), neighbourhood_scratch(lines)
+    stride = round_up(n_units, MOST_LANES) + MOST_LANES
+    strengths, scratch = aligned_zeros(_BLOCK * stride, np.float64), neighbourhood_scratch(lines, np.float64)
     while True:
         start, stop = claim(queue)
         if start >= stop:
             return
         low, high = n_units, 0
         for unit in range(start, stop):
-            first, end = neighbourhood(
-                lines, unit, kind, sigma, 1.0, scratch, strengths, (unit - start) * stride
-            )
+            first, end = neighbourhood(lines, unit, kind, sigma, 1.0, scratch, strengths, (unit - start) * stride)
             low, high = min(low, first), max(high, end)
         multiply(
             (strengths, low, stride, np.intp(1)),
@@ -51,9 +49,7 @@ def _gaussian(grid: Grid, axis: int, sigma: float, shift: float = 0.0) -> np.nda
     return np.exp(exponent, out=np.zeros_like(exponent), where=exponent >= LEAST_EXPONENT)
 
 
-def _smooth_by_axes(
-    grid: Grid, sigma: float, table: np.ndarray, spare: np.ndarray, n_threads: int
-) -> np.ndarray:
+def _smooth_by_axes(grid: Grid, sigma: float, table: np.ndarray, spare: np.ndarray, n_threads: int) -> np.ndarray:
     """A Gaussian is a product over the axes, so each can be smoothed in turn. The table is overwritten."""
     if grid.hexagonal:
         # Each row first gathers the even and the odd rows apart, as they are shifted differently.
@@ -61,33 +57,20 @@ def _smooth_by_axes(
         across = _gaussian(grid, 0, sigma)[:, None] * (np.arange(n_rows) % 2 == np.arange(2)[:, None])
         level, left, right = (_gaussian(grid, 1, sigma, shift) for shift in (0, -0.5, 0.5))
         along = np.array([np.hstack([level, left]), np.hstack([right, level])])
-        by_rows = (
-            across.reshape(1, -1, n_rows),
-            table.reshape(1, n_rows, -1),
-            spare.reshape(1, 2 * n_rows, -1),
-        )
+        by_rows = (across.reshape(1, -1, n_rows), table.reshape(1, n_rows, -1), spare.reshape(1, 2 * n_rows, -1))
         matmul_into(*by_rows, n_threads)
-        matmul_into(
-            along, spare.reshape(n_rows, 2 * length, -1), table.reshape(n_rows, length, -1), n_threads
-        )
+        matmul_into(along, spare.reshape(n_rows, 2 * length, -1), table.reshape(n_rows, length, -1), n_threads)
         return table
     for axis, size in enumerate(grid.shape):
         stacks = (math.prod(grid.shape[:axis]), size, -1)
-        matmul_into(
-            _gaussian(grid, axis, sigma)[None], table.reshape(stacks), spare.reshape(stacks), n_threads
-        )
+        matmul_into(_gaussian(grid, axis, sigma)[None], table.reshape(stacks), spare.reshape(stacks), n_threads)
         table, spare = spare, table
     return table
 
 
 @kernel
 def _divide(
-    queue: np.ndarray,
-    table: np.ndarray,
-    counts: int,
-    by_column: bool,
-    bounds: np.ndarray,
-    codebook: np.ndarray,
+    queue: np.ndarray, table: np.ndarray, counts: int, by_column: bool, bounds: np.ndarray, codebook: np.ndarray
 ) -> None:
     like, n_columns = zeros(table, 1, 1), codebook.shape[1]
     while True:
@@ -110,9 +93,7 @@ class BatchRule:
     `bounds` holds each column's least and greatest value, which rounding is not allowed to pass.
     """
 
-    def __init__(
-        self, grid: Grid, kind: int, bounds: np.ndarray, has_missing: bool = False, n_threads: int = 1
-    ):
+    def __init__(self, grid: Grid, kind: int, bounds: np.ndarray, has_missing: bool = False, n_threads: int = 1):
         self.grid, self.kind, self.bounds, self.n_threads = grid, kind, frozen(bounds, np.float64), n_threads
         self.sums = UnitSums(grid.n_units, bounds.shape[1], has_missing)
         self._by_axes = kind == GAUSSIAN and max(grid.shape) <= _LONGEST_AXIS

@@ -27,9 +27,7 @@ def _add_terms(sums: Vectors, x: Vectors, w: Vectors, metric: int) -> Vectors:
 
 
 @inlined
-def raw_distance(
-    X: np.ndarray, row: int, codebook: np.ndarray, unit: int, n_columns: int, metric: int
-) -> float:
+def raw_distance(X: np.ndarray, row: int, codebook: np.ndarray, unit: int, n_columns: int, metric: int) -> float:
     """The sum of squared, or under `MANHATTAN` absolute, differences over the observed columns."""
     many, one = zeros(codebook, 1, 4), zeros(codebook, 1, 1)
     x, w, bulk = row * n_columns, unit * n_columns, n_columns - n_columns % width(many)
@@ -43,9 +41,7 @@ def raw_distance(
 
 
 @inlined
-def _observed_cosine_distance(
-    X: np.ndarray, row: int, codebook: np.ndarray, unit: int, n_columns: int
-) -> float:
+def _observed_cosine_distance(X: np.ndarray, row: int, codebook: np.ndarray, unit: int, n_columns: int) -> float:
     dot = length = zeros(codebook, 1, 1)
     for k in range(0, n_columns, width(dot)):
         x = convert(load_part(dot, X, row * n_columns + k, n_columns - k), dot)
@@ -86,12 +82,7 @@ def _scan_row(
 
 @kernel
 def scan_units(
-    queue: np.ndarray,
-    X: np.ndarray,
-    codebook: np.ndarray,
-    metric: int,
-    winners: np.ndarray,
-    distances: np.ndarray,
+    queue: np.ndarray, X: np.ndarray, codebook: np.ndarray, metric: int, winners: np.ndarray, distances: np.ndarray
 ) -> None:
     """Fill `winners` and raw `distances`, a column for each place, by measuring every unit."""
     while True:

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import padded, padded_copy
+from ..arrays import round_up
 
+MOST_LANES = 16
 _HEXAGON_ROW_PITCH = math.sqrt(3) / 2
 
 
@@ -64,10 +65,10 @@ class Grid:
 
     @cached_property
     def lines(self) -> Lines:
-        length = self.shape[-1]
-        starts = padded_copy(self.positions[::length, :-1].T, np.float64)
-        starts = starts.reshape(len(self.shape) - 1, padded(self.n_units // length, np.float64))
-        return Lines(starts, self.periods, self.n_units // length, length, self.hexagonal / 2)
+        length, n_lines = self.shape[-1], self.n_units // self.shape[-1]
+        starts = np.zeros((len(self.shape) - 1, round_up(n_lines, MOST_LANES)))
+        starts[:, :n_lines] = self.positions[::length, :-1].T
+        return Lines(starts, self.periods, n_lines, length, self.hexagonal / 2)
 
     def gaps(self, differences: np.ndarray, axis: int | slice = slice(None)) -> np.ndarray:
         """The size of differences in position, taking the short way round a torus."""

@@ -21,9 +21,7 @@ class NearestUnits:
     Under `COSINE`, the codebook and the rows must be normalised already.
     """
 
-    def __init__(
-        self, codebook: np.ndarray, metric: int = EUCLIDEAN, n_rows: int = 10**6, n_threads: int = 1
-    ):
+    def __init__(self, codebook: np.ndarray, metric: int = EUCLIDEAN, n_rows: int = 10**6, n_threads: int = 1):
         self.codebook, self.metric = frozen(codebook, np.float64), metric
         self.n_rows, self.n_threads = n_rows, n_threads
         # Between normalised rows, the cosine distance is half the squared Euclidean one.
@@ -43,9 +41,7 @@ class NearestUnits:
             np.sqrt(distances, out=distances)
         return winners, distances / 2 if self.metric == COSINE else distances
 
-    def _search(
-        self, X: np.ndarray | CsrRows, n_best: int, measure_all: bool
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def _search(self, X: np.ndarray | CsrRows, n_best: int, measure_all: bool) -> tuple[np.ndarray, np.ndarray]:
         if isinstance(X, CsrRows):
             return self._search_sparse(X, n_best)
         if X.ndim != 2 or X.shape[1] != self.codebook.shape[1]:
@@ -69,9 +65,7 @@ class NearestUnits:
             winners[rest], distances[rest] = search_rest(rest)
         return found
 
-    def _search_carefully(
-        self, X: np.ndarray, n_best: int, measure_all: bool
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def _search_carefully(self, X: np.ndarray, n_best: int, measure_all: bool) -> tuple[np.ndarray, np.ndarray]:
         """Search rows that may hold missing, infinite or huge values."""
         _check_values(X)
         X, n_observed = frozen(X), X.shape[1] - np.isnan(X).view(np.uint8).sum(axis=1, dtype=np.int32)
@@ -95,25 +89,14 @@ class NearestUnits:
         key = (X.dtype, has_missing)
         if key not in self._screens:
             is_worthwhile = self.n_rows > 8 and self.n_rows * self._scan_work() > _SCREEN_OVERHEAD
-            arguments = (
-                self.codebook,
-                self._screen_metric,
-                _sample(X),
-                self.n_rows,
-                has_missing,
-                self.n_threads,
-            )
-            self._screens[key] = (
-                build_screen(*arguments) if is_worthwhile and len(self.codebook) > 1 else None
-            )
+            arguments = (self.codebook, self._screen_metric, _sample(X), self.n_rows, has_missing, self.n_threads)
+            self._screens[key] = build_screen(*arguments) if is_worthwhile and len(self.codebook) > 1 else None
         if (screen := self._screens[key]) is None:
             winners[:] = SKIPPED
         else:
             work = screen.factors.size + screen.bias.size + screen.basis.size + 20 * X.shape[1]
             block = PANEL * max(1, min(16, int(1e7 / (work * PANEL))))
-            run_blocks(
-                search_rows, (X, screen, winners, distances, measure_all), len(X), block, work, self.n_threads
-            )
+            run_blocks(search_rows, (X, screen, winners, distances, measure_all), len(X), block, work, self.n_threads)
         return winners, distances
 
     def _scan_work(self) -> int:
@@ -121,9 +104,7 @@ class NearestUnits:
 
     def _scanned(self, X: np.ndarray, n_best: int, metric: int) -> tuple[np.ndarray, np.ndarray]:
         found = _results(len(X), n_best)
-        run_blocks(
-            scan_units, (X, self.codebook, metric, *found), len(X), 16, self._scan_work(), self.n_threads
-        )
+        run_blocks(scan_units, (X, self.codebook, metric, *found), len(X), 16, self._scan_work(), self.n_threads)
         return found
 
     def _search_sparse(self, X: CsrRows, n_best: int) -> tuple[np.ndarray, np.ndarray]:

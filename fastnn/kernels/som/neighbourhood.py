@@ -1,24 +1,25 @@
 """How strongly each unit follows a winner."""
 
+from typing import Any
+
 import numpy as np
 from numba.extending import register_jitable
 
 from ..arrays import aligned_zeros, round_up
 from ..jit import inlined
-from ..simd import VECTOR_BYTES, Vectors, absolute, exp, lane_numbers, load, minimum, store, where, zeros
-from .grid import Lines
+from ..simd import Vectors, absolute, convert, exp, lane_numbers, load, minimum, store, where, width, zeros
+from .grid import MOST_LANES, Lines
 
 GAUSSIAN, CUT_GAUSSIAN, BUBBLE = range(3)
 NEIGHBOURHOODS = {"gaussian": GAUSSIAN, "cut_gaussian": CUT_GAUSSIAN, "bubble": BUBBLE}
 
-# Factors below e to this are zero, which keeps their products clear of the denormals.
-LEAST_EXPONENT = -230.0
-LANES = VECTOR_BYTES // 8
+# Factors below e to this are zero, which keeps their products clear of the denormals: in float64, and in float32.
+LEAST_EXPONENT, _LEAST_SHORT_EXPONENT = -230.0, -30.0
 
 
 @register_jitable
-def neighbourhood_scratch(lines: Lines) -> np.ndarray:
-    return aligned_zeros(2 * round_up(lines.n_lines, LANES) + 4 * round_up(lines.length, LANES), np.float64)
+def neighbourhood_scratch(lines: Lines, dtype: Any) -> np.ndarray:
+    return aligned_zeros(2 * lines.positions.shape[1] + 4 * round_up(lines.length, MOST_LANES), dtype)
 
 
 @inlined
@@ -30,33 +31,28 @@ def _squared_gap(difference: Vectors, period: float) -> Vectors:
 @inlined
 def _store_factor(squared_gap: Vectors, decay: float, scratch: np.ndarray, at: int) -> None:
     store(squared_gap, scratch, at)
-    exponent = squared_gap * decay
-    store(where(exponent < LEAST_EXPONENT, 0, exp(exponent)), scratch, len(scratch) // 2 + at)
+    exponent = convert(squared_gap * decay, scratch)
+    least = LEAST_EXPONENT if scratch.itemsize == 8 else _LEAST_SHORT_EXPONENT
+    store(where(exponent < least, 0, exp(exponent)), scratch, len(scratch) // 2 + at)
 
 
 @inlined
 def neighbourhood(
-    lines: Lines,
-    winner: int,
-    kind: int,
-    sigma: float,
-    peak: float,
-    scratch: np.ndarray,
-    out: np.ndarray,
-    at: int,
+    lines: Lines, winner: int, kind: int, sigma: float, peak: float, scratch: np.ndarray, out: np.ndarray, at: int
 ) -> tuple[int, int]:
     """Write `peak` times h for every unit into `out` from `at` on; a vector more may be overwritten.
 
     Returns the range of units outside which h is zero. A Gaussian is the product of a factor across the lines and
     one along them, so few exponentials are needed.
     """
-    zero, length = zeros(np.float64, 1, 1), lines.length
+    like, length = zeros(out, 1, 1), lines.length
+    zero, lanes = convert(like, np.float64), width(like)
     own_line = winner // length
     decay = 0.0 if kind == BUBBLE else -0.5 / max(sigma * sigma, 1e-200)
-    reach = np.inf if kind == GAUSSIAN else sigma * sigma * (1 + 1e-9)
-    n_across, n_along, factors = lines.positions.shape[1], round_up(length, LANES), len(scratch) // 2
+    reach = np.inf if kind == GAUSSIAN else sigma * sigma * (1 + (1e-9 if out.itemsize == 8 else 1e-6))
+    n_across, n_along, factors = lines.positions.shape[1], round_up(length, MOST_LANES), len(scratch) // 2
 
-    for line in range(0, n_across, LANES):
+    for line in range(0, n_across, lanes):
         squared = zero
         for axis in range(len(lines.positions)):
             difference = load(zero, lines.positions, axis * n_across + line) - lines.positions[axis, own_line]
@@ -65,7 +61,7 @@ def neighbourhood(
     odd = 1 if lines.odd_shift else 0
     for parity in range(odd + 1):
         origin = winner - own_line * length + lines.odd_shift * ((own_line & 1) - parity)
-        for place in range(0, length, LANES):
+        for place in range(0, length, lanes):
             squared = _squared_gap(lane_numbers(zero) + (place - origin), lines.periods[-1])
             _store_factor(squared, decay, scratch, n_across + parity * n_along + place)
 
@@ -73,13 +69,9 @@ def neighbourhood(
     for line in range(lines.n_lines):
         along = n_across + (line & odd) * n_along
         factor, spare = peak * scratch[factors + line], reach - scratch[line]
-        for place in range(0, length, LANES):
-            strength = factor * load(zero, scratch, factors + along + place)
-            store(
-                where(load(zero, scratch, along + place) <= spare, strength, 0),
-                out,
-                at + line * length + place,
-            )
+        for place in range(0, length, lanes):
+            strength = factor * load(like, scratch, factors + along + place)
+            store(where(load(like, scratch, along + place) <= spare, strength, 0), out, at + line * length + place)
         if spare >= 0 and factor > 0:
             first_line, last_line = min(first_line, line), line
     return first_line * length, (last_line + 1) * length

@@ -1,22 +1,37 @@
-"""The online rule: w_i += alpha h_ik (x - w_i), a row at a time, in float64.
+"""The online rule: w_i += alpha h_ik (x - w_i), a row at a time.
 
 Units lie across the lanes. One sweep over the codebook both moves it towards a row and measures it against the next.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import aligned_zeros, frozen, round_up
-from ..jit import inlined, inner, kernel
-from ..simd import Vectors, absolute, lane_numbers, load, prefetch, smallest, sqrt, store, where, zeros
+from ..arrays import aligned_zeros, frozen, padded, round_up
+from ..jit import inlined, kernel
+from ..simd import (
+    Vectors,
+    absolute,
+    convert,
+    count_bits,
+    lane_numbers,
+    load,
+    load_part,
+    mask_bits,
+    prefetch,
+    smallest,
+    sqrt,
+    store,
+    where,
+    width,
+    zeros,
+)
 from ..threads import WORK_PER_CALL
 from .distance import COSINE, EUCLIDEAN, MANHATTAN
-from .grid import Grid, Lines
-from .neighbourhood import LANES, neighbourhood, neighbourhood_scratch
+from .grid import MOST_LANES, Grid, Lines
+from .neighbourhood import neighbourhood, neighbourhood_scratch
 
 _VECTORS = 4
-_STRIP = _VECTORS * LANES
 
 
 class Schedule(NamedTuple):
@@ -31,8 +46,8 @@ class Schedule(NamedTuple):
 def _sweep_strip(strips: np.ndarray, at: int, pull: Vectors, pair: np.ndarray, metric: int) -> Vectors:
     """Move a strip towards the first row of `pair`, and return keys that order its distances to the second."""
     keys = lengths = zeros(strips, 1, _VECTORS)
-    for k in range(0, len(pair), 2):
-        weights, target, value = load(pull, strips, at), pair[k], pair[k + 1]
+    for k in range(strips.shape[1]):
+        weights, target, value = load(pull, strips, at), pair[k], pair[(len(pair) >> 1) + k]
         if target == target:
             weights += pull * (target - weights)
             store(weights, strips, at)
@@ -42,59 +57,52 @@ def _sweep_strip(strips: np.ndarray, at: int, pull: Vectors, pair: np.ndarray, m
             else:
                 gap = value - weights
                 keys += absolute(gap) if metric == MANHATTAN else gap * gap
-        at += _STRIP
-    return where(lengths > 0, keys / sqrt(lengths), 0) if metric == COSINE else keys
+        at += width(pull)
+    return where(lengths == 0, 0, keys / sqrt(lengths)) if metric == COSINE else keys
 
 
 @inlined
 def _sweep_complete_strip(strips: np.ndarray, at: int, pull: Vectors, pair: np.ndarray) -> Vectors:
     """The same for Euclidean distance and no missing cells, where the tests would cost a third of the time."""
     keys = zeros(strips, 1, _VECTORS)
-    for k in range(len(pair) // 2):
-        weights = load(pull, strips, at + k * _STRIP)
-        weights += pull * (pair[2 * k] - weights)
-        store(weights, strips, at + k * _STRIP)
-        gap = pair[2 * k + 1] - weights
+    for k in range(strips.shape[1]):
+        weights = load(pull, strips, at + k * width(pull))
+        weights += pull * (pair[k] - weights)
+        store(weights, strips, at + k * width(pull))
+        gap = pair[(len(pair) >> 1) + k] - weights
         keys += gap * gap
     return keys
 
 
 @inlined
 def _sweep(
-    strips: np.ndarray,
-    pulls: np.ndarray,
-    barred: np.ndarray,
-    pair: np.ndarray,
-    metric: int,
-    is_plain: bool,
-    backwards: bool,
+    strips: np.ndarray, pulls: np.ndarray, pair: np.ndarray, metric: int, is_plain: bool, backwards: bool
 ) -> int:
     zero = zeros(strips, 1, _VECTORS)
     best, winners = zero + np.inf, zero
-    for step in range(0, len(barred), _STRIP):
+    for step in range(len(strips)):
         # Turning round each time finds the end of the last sweep still in the cache.
-        unit = len(barred) - _STRIP - step if backwards else step
-        at, pull = unit * (len(pair) // 2), load(zero, pulls, unit)
-        if is_plain:
-            keys = _sweep_complete_strip(strips, at, pull, pair)
-        else:
-            keys = _sweep_strip(strips, at, pull, pair, metric)
-        keys += load(zero, barred, unit)
+        unit = (len(strips) - 1 - step if backwards else step) * width(zero)
+        at, pull = unit * strips.shape[1], load(zero, pulls, unit)
+        keys = (
+            _sweep_complete_strip(strips, at, pull, pair) if is_plain else _sweep_strip(strips, at, pull, pair, metric)
+        )
         better = keys <= best if backwards else keys < best
         best, winners = where(better, keys, best), where(better, unit, winners)
     return int(smallest(where(best == smallest(best), winners + lane_numbers(zero), np.inf)))
 
 
-@inner
-def _take_row(X: np.ndarray, row: int, metric: int, pair: np.ndarray) -> tuple[bool, bool]:
+@inlined
+def _take_row(X: np.ndarray, row: int, centre: np.ndarray, metric: int, pair: np.ndarray) -> tuple[bool, bool]:
     """Make a row the second of the pair. Says whether it is complete, and whether it has a distance at all."""
-    n_observed, n_nonzero = 0, 0
-    for k in range(X.shape[1]):
-        value = X[row, k]
-        pair[2 * k], pair[2 * k + 1] = pair[2 * k + 1], value
-        n_observed += value == value
-        n_nonzero += abs(value) > 0
-    return n_observed == X.shape[1], (n_nonzero if metric == COSINE else n_observed) > 0
+    like, n_columns, n_missing, nonzero = zeros(pair, 1, 1), X.shape[1], 0, np.uint64(0)
+    for k in range(0, n_columns, width(like)):
+        value = convert(load_part(like, X, row * n_columns + k, n_columns - k), like) - load(like, centre, k)
+        store(load(like, pair, len(centre) + k), pair, k)
+        store(value, pair, len(centre) + k)
+        n_missing += count_bits(mask_bits(value != value))
+        nonzero |= mask_bits(absolute(value) > 0)
+    return n_missing == 0, nonzero != 0 if metric == COSINE else n_missing < n_columns
 
 
 @kernel
@@ -103,17 +111,15 @@ def _train(
     order: np.ndarray,
     weights: np.ndarray,
     strips: np.ndarray,
+    centre: np.ndarray,
     lines: Lines,
     kinds: tuple[int, int],
     schedule: Schedule,
     step: int,
 ) -> None:
-    (kind, metric), n_units = kinds, lines.n_lines * lines.length
-    n_padded = round_up(n_units, _STRIP)
-    pulls, barred = aligned_zeros(n_padded + LANES, np.float64), aligned_zeros(n_padded, np.float64)
-    for unit in range(n_units, n_padded):
-        barred[unit] = np.inf
-    pair, scratch = aligned_zeros(2 * X.shape[1], np.float64), neighbourhood_scratch(lines)
+    (kind, metric), dtype = kinds, strips.dtype
+    pulls = aligned_zeros(len(strips) * strips.shape[2] + MOST_LANES, dtype)
+    pair, scratch = aligned_zeros(2 * len(centre), dtype), neighbourhood_scratch(lines, dtype)
     last_step = max(schedule.n_steps - 1, 1)
     sigma_fall = (schedule.sigma[1] / schedule.sigma[0]) ** (1 / last_step)
     rate_fall = (schedule.rate[1] / schedule.rate[0]) ** (1 / last_step)
@@ -126,9 +132,9 @@ def _train(
         row = order[min(place, len(order) - 1)]
         for k in range(0, X.shape[1], 8):
             prefetch(X, order[min(place + 2, len(order) - 1)] * X.shape[1] + k)
-        is_complete, has_distance = _take_row(X, row, metric, pair)
+        is_complete, has_distance = _take_row(X, row, centre, metric, pair)
         is_plain = is_complete and was_complete and metric == EUCLIDEAN
-        winner = _sweep(strips, pulls, barred, pair, metric, is_plain, place % 2 == 1)
+        winner = _sweep(strips, pulls, pair, metric, is_plain, place % 2 == 1)
         # A weight of two moves the winner as far as the row would if it came twice.
         peak = 1 - (1 - rate) ** weights[row] if len(weights) else rate
         neighbourhood(lines, winner, kind, sigma, peak * has_distance, scratch, pulls, 0)
@@ -138,17 +144,30 @@ def _train(
 
 
 class OnlineRule:
-    """The online training of one map. `step` counts the rows seen, and so marks the place in the schedule."""
+    """The online training of one map. `step` counts the rows seen, and so marks the place in the schedule.
+
+    The codebook is held in `dtype`, less a `centre`, which must be zero under the cosine metric.
+    """
 
     def __init__(
-        self, codebook: np.ndarray, grid: Grid, kind: int, metric: int, schedule: Schedule, step: int = 0
-    ):
+        self,
+        codebook: np.ndarray,
+        grid: Grid,
+        kind: int,
+        metric: int,
+        schedule: Schedule,
+        step: int = 0,
+        dtype: Any = np.float64,
+        centre: Any = 0.0,
+    ) -> None:
         self.grid, self.kinds, self.schedule, self.step = grid, (kind, metric), schedule, step
-        n_units, n_columns = codebook.shape
-        units = np.zeros((round_up(n_units, _STRIP), n_columns))
-        units[:n_units] = codebook
-        self._strips = aligned_zeros(units.size, np.float64).reshape(-1, n_columns, _STRIP)
-        self._strips[:] = units.reshape(-1, _STRIP, n_columns).swapaxes(1, 2)
+        (n_units, n_columns), strip = codebook.shape, _VECTORS * padded(1, dtype)
+        self._centre = aligned_zeros(padded(n_columns, dtype), dtype)
+        self._centre[:n_columns] = centre
+        units = np.full((round_up(n_units, strip), n_columns), np.nan)  # The padding can never win.
+        units[:n_units] = codebook - self._centre[:n_columns]
+        self._strips = aligned_zeros(units.size, dtype).reshape(-1, n_columns, strip)
+        self._strips[:] = units.reshape(-1, strip, n_columns).swapaxes(1, 2)
 
     def train(self, X: np.ndarray, order: np.ndarray, weights: np.ndarray | None = None) -> None:
         """Learn from the rows of X that `order` lists."""
@@ -156,8 +175,10 @@ class OnlineRule:
         per_call = max(1, int(WORK_PER_CALL / (8 * self._strips.size + 10_000)))
         for start in range(0, len(order), per_call):
             rows = frozen(order[start : start + per_call], np.intp)
-            _train(X, rows, weights, self._strips, self.grid.lines, self.kinds, self.schedule, self.step)
+            _train(X, rows, weights, self._strips, self._centre, self.grid.lines, self.kinds, self.schedule, self.step)
             self.step += len(rows)
 
     def codebook(self) -> np.ndarray:
-        return self._strips.swapaxes(1, 2).reshape(-1, self._strips.shape[1])[: self.grid.n_units].copy()
+        n_columns = self._strips.shape[1]
+        units = self._strips.swapaxes(1, 2).reshape(-1, n_columns)[: self.grid.n_units]
+        return units.astype(np.float64) + self._centre[:n_columns]

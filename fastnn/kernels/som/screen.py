@@ -90,12 +90,7 @@ def _projection_error(n_columns: int, rank: int | np.ndarray) -> float:
 
 @kernel
 def _count_survivors(
-    units: np.ndarray,
-    sizes: np.ndarray,
-    errors: np.ndarray,
-    rows: np.ndarray,
-    limits: np.ndarray,
-    counts: np.ndarray,
+    units: np.ndarray, sizes: np.ndarray, errors: np.ndarray, rows: np.ndarray, limits: np.ndarray, counts: np.ndarray
 ) -> None:
     """For each rank and sample row, count the units whose key is within the limit.
 
@@ -109,7 +104,7 @@ def _count_survivors(
                 at, rounding = rank * n_samples + lane, errors[rank] * sizes[unit]
                 key -= 2 * units[unit, rank] * load(zero, rows, at)
                 left -= units[unit, rank] * units[unit, rank]
-                outside = 2 * np.sqrt(max(left, 0.0) + rounding) * load(zero, rows, counts.size + at)
+                outside = 2 * np.sqrt(max(left, 0.0)) * load(zero, rows, counts.size + at)
                 count = load(zero, counts, at)
                 store(where(key - outside <= rounding, count + 1, count), counts, at)
 
@@ -129,9 +124,7 @@ def _cheapest_rank(
     along = matmul(basis, rows.T, dtype=np.float32)
     outside = np.sqrt(np.maximum(row_sizes - np.cumsum(along**2, axis=0), 0) + np.outer(errors, row_sizes))
     counts = np.zeros((len(basis), len(rows)), np.float32)
-    _count_survivors(
-        coordinates, sizes, errors, np.concatenate([along, outside], dtype=np.float32), limits, counts
-    )
+    _count_survivors(coordinates, sizes, errors, np.concatenate([along, outside], dtype=np.float32), limits, counts)
 
     # Costs are in multiply-adds a row. Keeping the smallest key is worth about one for each unit.
     unsettled, measuring = (counts > 1).mean(axis=1), 10 * n_columns + GROUP * 2 * ranks + 2500
@@ -141,12 +134,7 @@ def _cheapest_rank(
 
 
 def _project(
-    units: np.ndarray,
-    sizes: np.ndarray,
-    rows: np.ndarray,
-    row_sizes: np.ndarray,
-    n_columns: int,
-    n_threads: int,
+    units: np.ndarray, sizes: np.ndarray, rows: np.ndarray, row_sizes: np.ndarray, n_columns: int, n_threads: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The basis worth using, which may be empty, and the units' coordinates in it."""
     n_directions = min(_MOST_DIRECTIONS, n_columns * 3 // 4, len(units) // 4)
@@ -214,8 +202,10 @@ def build_screen(
             basis, coordinates = _project(units, sizes, rows[usable], row_sizes[usable], n_columns, n_threads)
         if len(basis):
             error = _projection_error(n_columns, len(basis))
-            inside = np.einsum("ij,ij->i", coordinates, coordinates)
-            residual = np.sqrt(np.maximum(sizes - inside, 0) + error * sizes + TINY)
+            # Subtracting the squared coordinates from the size would leave too few digits of a small residual.
+            outside = matmul(coordinates, basis, n_threads, np.float32)
+            outside -= units
+            residual = np.sqrt(np.einsum("ij,ij->i", outside, outside) + TINY) * (1 + error) + error * np.sqrt(sizes)
             features = np.column_stack([coordinates, residual])
 
     padded_centre = aligned_zeros(padded(n_columns, np.float32), sample.dtype)

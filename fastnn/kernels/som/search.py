@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import aligned_zeros, round_up
-from ..jit import inlined, inner, kernel
+from ..jit import inlined, kernel
 from ..simd import (
     TILE_VECTORS,
     VECTOR_BYTES,
@@ -73,7 +73,7 @@ def _gap_term(sums: Lanes, weight: Lanes, value: Lanes) -> Lanes:
 _add_gap, _add_gaps = lanewise(_gap_term), tile_loop(_gap_term)
 
 
-@inner
+@inlined
 def _fill_panel(X: np.ndarray, start: int, count: int, screen: Screen, panel: _Panel) -> None:
     """Centre, scale and transpose rows, and work out their features and sizes."""
     columns, n_columns, rank = panel.columns, X.shape[1], len(screen.basis)
@@ -118,7 +118,6 @@ def _fill_panel(X: np.ndarray, start: int, count: int, screen: Screen, panel: _P
 def _scan_groups(X: np.ndarray, start: int, screen: Screen, panel: _Panel, is_manhattan: bool) -> None:
     """Find each group's smallest key, and each row's best group and two smallest minima."""
     tile, like, notes = zeros(panel.notes, _ROWS, _VECTORS), zeros(panel.notes, 1, _VECTORS), panel.notes
-    store_rows(zeros(notes, 2, _VECTORS) + NEVER, notes, _FIRST, PANEL, 2)
     n_groups, stride = len(screen.factors), screen.factors.shape[1] * GROUP
     ahead, line = (start + PANEL) * X.shape[1], 64 // X.itemsize
     for group in range(n_groups):
@@ -135,10 +134,14 @@ def _scan_groups(X: np.ndarray, start: int, screen: Screen, panel: _Panel, is_ma
                 keys = add_product(keys, factors, (panel.features, 0, PANEL), screen.depth)
             least = minimum(least, smallest_row(keys))
         store(least, panel.minima, group * PANEL)
-        first = load(like, notes, _FIRST)
-        store(minimum(load(like, notes, _SECOND), maximum(first, least)), notes, _SECOND)
-        store(where(least < first, group, load(like, notes, _BEST_GROUP)), notes, _BEST_GROUP)
-        store(minimum(first, least), notes, _FIRST)
+    best, first, second = like, like + NEVER, like + NEVER
+    for group in range(n_groups):
+        least = load(like, panel.minima, group * PANEL)
+        best, second = where(least < first, group, best), minimum(second, maximum(first, least))
+        first = minimum(first, least)
+    store(first, notes, _FIRST)
+    store(second, notes, _SECOND)
+    store(best, notes, _BEST_GROUP)
 
 
 @inlined
@@ -157,9 +160,7 @@ def _group_keys(screen: Screen, panel: _Panel, lane: int, group: int) -> Vectors
 
 
 @inlined
-def _settle_clear_rows(
-    start: int, count: int, screen: Screen, panel: _Panel, winners: np.ndarray
-) -> np.uint64:
+def _settle_clear_rows(start: int, count: int, screen: Screen, panel: _Panel, winners: np.ndarray) -> np.uint64:
     """Write a likely winner for each row, and return the lanes in which it is not certain."""
     notes, unsettled = panel.notes, np.uint64(0)
     for lane in range(count):
@@ -169,9 +170,7 @@ def _settle_clear_rows(
         limit += notes[_RESIDUAL + lane] * screen.spread[group]
         close = mask_bits(_group_keys(screen, panel, lane, group) <= limit)
         winners[start + lane, 0] = group * GROUP + lowest_bit(close)
-        is_clear = (
-            (close & (close - np.uint64(1)) == 0) & (limit < notes[_SECOND + lane]) & (size < _LARGEST_SIZE)
-        )
+        is_clear = (close & (close - np.uint64(1)) == 0) & (limit < notes[_SECOND + lane]) & (size < _LARGEST_SIZE)
         unsettled |= np.uint64(not is_clear) << np.uint64(lane)
     return unsettled
 
@@ -195,18 +194,12 @@ def _measure_group(
     while mask_bits(keys <= panel.notes[_LIMIT + lane]):
         place = lowest_bit(mask_bits(keys == smallest(keys)))
         unit = group * GROUP + place
-        offer(
-            winners,
-            distances,
-            row,
-            unit,
-            raw_distance(X, row, screen.codebook, unit, X.shape[1], screen.metric),
-        )
+        offer(winners, distances, row, unit, raw_distance(X, row, screen.codebook, unit, X.shape[1], screen.metric))
         panel.notes[_LIMIT + lane] = min(NEVER / 2, distances[row, -1] * gain + origin)
         keys = where(lane_numbers(keys) == place, NEVER, keys)
 
 
-@inner
+@inlined
 def _search_panel(
     X: np.ndarray,
     start: int,
@@ -246,12 +239,7 @@ def _search_panel(
 
 @kernel
 def search_rows(
-    queue: np.ndarray,
-    X: np.ndarray,
-    screen: Screen,
-    winners: np.ndarray,
-    distances: np.ndarray,
-    measure_all: bool,
+    queue: np.ndarray, X: np.ndarray, screen: Screen, winners: np.ndarray, distances: np.ndarray, measure_all: bool
 ) -> None:
     """Fill the columns of `winners` with each row's nearest units in order, or mark the row `SKIPPED`.
 
@@ -261,10 +249,7 @@ def search_rows(
     columns = aligned_zeros(max(depth, round_up(X.shape[1], _LANES)) * PANEL, np.float32)
     features = aligned_zeros((depth + _ROWS) * PANEL, np.float32) if len(screen.basis) else columns
     panel = _Panel(
-        columns,
-        features,
-        aligned_zeros(n_groups * PANEL, np.float32),
-        aligned_zeros(_LIMIT + PANEL, np.float32),
+        columns, features, aligned_zeros(n_groups * PANEL, np.float32), aligned_zeros(_LIMIT + PANEL, np.float32)
     )
     while True:
         start, stop = claim(queue)

@@ -42,9 +42,7 @@ def orthonormal(rows: np.ndarray) -> np.ndarray:
     return basis[:, : rows.shape[1]]
 
 
-def leading_directions(
-    points: np.ndarray, start: np.ndarray, n_iterations: int, n_threads: int
-) -> np.ndarray:
+def leading_directions(points: np.ndarray, start: np.ndarray, n_iterations: int, n_threads: int) -> np.ndarray:
     """Turn the rows of `start` towards the leading right singular vectors of `points`, largest first."""
     basis = orthonormal(start)
     for _ in range(n_iterations):

@@ -4,16 +4,30 @@ import numpy as np
 
 from ..arrays import CsrRows, frozen, padded, padded_zeros
 from ..jit import inlined, kernel
-from ..simd import convert, load, load_part, lowest_bit, mask_bits, prefetch, store, where, width, zeros
+from ..simd import convert, lane_numbers, load, load_part, lowest_bit, mask_bits, prefetch, store, where, width, zeros
 from ..threads import claim, run_blocks
+
+_WORD = 64
+
+
+@inlined
+def _own_rows(winners: np.ndarray, start: int, first: int, stop: int) -> np.uint64:
+    """A bit for each of the next rows whose winner is from `first` up to `stop`."""
+    like, own = zeros(winners, 1, 1), np.uint64(0)
+    for lane in range(0, min(_WORD, len(winners) - start), width(like)):
+        left = len(winners) - start - lane
+        units = load_part(like, winners, start + lane, left)
+        own |= mask_bits((units >= first) & (units < stop) & (lane_numbers(like) < left)) << np.uint64(lane)
+    return own
 
 
 @inlined
 def _add_row(
-    X: np.ndarray, row: int, weight: float, table: np.ndarray, unit: int, counts: int, by_column: bool
+    X: np.ndarray, row: int, later: int, weight: float, table: np.ndarray, unit: int, counts: int, by_column: bool
 ) -> None:
     like, n_columns, start = zeros(table, 1, 1), X.shape[1], unit * table.shape[1]
     for k in range(0, n_columns, width(like)):
+        prefetch(X, later * n_columns + k)
         x = convert(load_part(like, X, row * n_columns + k, n_columns - k), like)
         if by_column:
             count = load(like, table, start + counts + k)
@@ -34,35 +48,24 @@ def _add_rows(
     counts: int,
     by_column: bool,
 ) -> None:
-    like = zeros(winners, 1, 1)
     while True:
         first, stop = claim(queue)
         if first >= stop:
             return
-        for start in range(0, len(X), 64):
-            own = np.uint64(0)
-            for lane in range(0, 64, width(like)):
-                units = load_part(like, winners, start + lane, len(X) - start - lane)
-                own |= mask_bits((units >= first) & (units < stop)) << np.uint64(lane)
+        coming = _own_rows(winners, 0, first, stop)
+        for start in range(0, len(X), _WORD):
+            own, coming = coming, _own_rows(winners, start + _WORD, first, stop)
+            ahead = coming
             while own:
-                row = start + lowest_bit(own)
-                own &= own - np.uint64(1)
-                if row < len(X):
-                    prefetch(X, (row + 64) * X.shape[1])
-                    _add_row(
-                        X, row, weights[row] if len(weights) else 1.0, table, winners[row], counts, by_column
-                    )
+                row, later = start + lowest_bit(own), start + _WORD + lowest_bit(ahead)
+                own, ahead = own & (own - np.uint64(1)), ahead & (ahead - np.uint64(1))
+                weight = weights[row] if len(weights) else 1.0
+                _add_row(X, row, later, weight, table, winners[row], counts, by_column)
 
 
 @kernel
 def _add_sparse_rows(
-    queue: np.ndarray,
-    X: CsrRows,
-    winners: np.ndarray,
-    weights: np.ndarray,
-    table: np.ndarray,
-    counts: int,
-    _: bool,
+    queue: np.ndarray, X: CsrRows, winners: np.ndarray, weights: np.ndarray, table: np.ndarray, counts: int, _: bool
 ) -> None:
     like = zeros(table, 1, 1)
     while True:
@@ -90,19 +93,13 @@ class UnitSums:
         self.table = padded_zeros(n_units, self.counts_start + (n_columns if by_column else 1), np.float64)
 
     def add(
-        self,
-        X: np.ndarray | CsrRows,
-        winners: np.ndarray,
-        weights: np.ndarray | None = None,
-        n_threads: int = 1,
+        self, X: np.ndarray | CsrRows, winners: np.ndarray, weights: np.ndarray | None = None, n_threads: int = 1
     ) -> None:
         """Add rows to their winners; those without one are left out.
 
         Threads share out the units, not the rows, so every sum is taken in row order and needs no second copy.
         """
-        add_rows, n_cells = (
-            (_add_sparse_rows, 8 * len(X.data)) if isinstance(X, CsrRows) else (_add_rows, X.size)
-        )
+        add_rows, n_cells = (_add_sparse_rows, 8 * len(X.data)) if isinstance(X, CsrRows) else (_add_rows, X.size)
         weights = frozen(np.empty(0) if weights is None else weights, np.float64)
         arguments = (X, frozen(winners, np.intp), weights, self.table, self.counts_start, self.by_column)
         n_units, work = len(self.table), 12 * n_cells + 200 * len(winners)

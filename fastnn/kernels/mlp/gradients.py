@@ -1,0 +1,107 @@
+"""From deltas to a step: the gradient of each slab, and its update."""
+
+import numpy as np
+
+from ..arrays import CsrRows, round_up
+from ..jit import inlined, inner
+from ..matmul import PLAIN, multiply
+from ..simd import convert, height, load, load_rows, store, total_row, width, zeros
+from .inputs import sparse_value
+from .layout import STRIDE, WEIGHTS, WIDTH
+from .passes import Block, span
+from .solvers import GRADIENT, Solver, update_weights
+from .state import FIRST_ROW, LEVEL, N_ROWS, SLAB_ROWS, TASK, Chunk, Examples, State
+
+
+@inlined
+def slab_rows(state: State, slab: int) -> tuple[int, int, int, int]:
+    """Where a slab lies among the parameters: (offset, count, stride, width)."""
+    level, layout = state.slabs[slab, LEVEL], state.layout
+    start = layout[level, WEIGHTS] + state.slabs[slab, FIRST_ROW] * layout[level, STRIDE]
+    return start, state.slabs[slab, N_ROWS], layout[level, STRIDE], layout[level, WIDTH]
+
+
+@inlined
+def is_bias(state: State, slab: int) -> bool:
+    return state.slabs[slab, FIRST_ROW] == state.layout[state.slabs[slab, LEVEL] - 1, WIDTH]
+
+
+@inlined
+def _add_rows(deltas: np.ndarray, start: int, count: int, stride: int, out: np.ndarray, at: int) -> None:
+    zero = zeros(deltas, 4, 1)
+    bulk = count - count % height(zero)
+    for k in range(0, stride, width(zero)):
+        partial = zero
+        for row in range(0, bulk, height(zero)):
+            partial += load_rows(zero, deltas, start + row * stride + k, stride, height(zero))
+        sums = total_row(partial)
+        for row in range(bulk, count):
+            sums += load(zero, deltas, start + row * stride + k)
+        store(sums, out, at + k)
+
+
+@inlined
+def slab_gradient(state: State, slab: int, block: Block, out: np.ndarray, at: int) -> None:
+    """What a block of rows contributes to a slab's gradient."""
+    level, layout, (_, n_rows, stride, n_units) = state.slabs[slab, LEVEL], state.layout, slab_rows(state, slab)
+    deltas = span(layout, level, block)[0]
+    if is_bias(state, slab):
+        _add_rows(state.deltas, deltas, block.count, stride, out, at)
+        return
+    inputs = span(layout, level - 1, block)[0] + state.slabs[slab, FIRST_ROW]
+    transposed = (state.values, inputs, np.intp(1), layout[level - 1, STRIDE])
+    size = (n_rows, n_units, block.count)
+    multiply(transposed, (state.deltas, deltas, stride), (out, at, stride), size, np.intp(PLAIN), (out, at))
+
+
+@inlined
+def add_shards(state: State, slab: int, n_shards: int, out: np.ndarray) -> None:
+    like, (start, n_rows, stride, _) = zeros(out, 1, 1), slab_rows(state, slab)
+    for k in range(0, n_rows * stride, width(like)):
+        sums = load(like, state.shards, start + k)
+        for shard in range(1, n_shards):
+            sums += load(like, state.shards, shard * state.shards.shape[1] + start + k)
+        store(sums, out, k)
+
+
+@inner
+def scatter_sparse_gradient(X: CsrRows, examples: Examples, state: State, chunk: Chunk, task: int) -> None:
+    """Add the first layer's gradient, for the slabs of one task, straight to the float64 total."""
+    like, stride = zeros(state.gradient, 1, 1), state.layout[1, STRIDE]
+    for place in range(chunk.count):
+        row, deltas = (examples.order[chunk.start + place], span(state.layout, 1, Block(state.capacity, place, 1))[0])
+        for cell in range(X.indptr[row], X.indptr[row + 1]):
+            if state.slabs[X.indices[cell] // SLAB_ROWS, TASK] == task:
+                value, at = sparse_value(X, cell, examples.scaling), X.indices[cell] * stride
+                for k in range(0, state.layout[1, WIDTH], width(like)):
+                    term = value * convert(load(like, state.deltas, deltas + k), like)
+                    store(load(like, state.gradient, at + k) + term, state.gradient, at + k)
+
+
+@inlined
+def _carry(slab: np.ndarray, gradient: np.ndarray, rows: tuple, has_slab: bool, releases: bool) -> None:
+    """Add a slab's gradient to the float64 total. If `releases`, move the total back into the slab."""
+    zero, (start, count, stride, n_units) = zeros(gradient, 1, 1), rows
+    for row in range(0, count * stride, stride):
+        for k in range(row, row + round_up(n_units, width(zeros(slab, 1, 1))), width(zero)):
+            sums = load(zero, gradient, start + k)
+            if has_slab:
+                sums += convert(load(zero, slab, k), zero)
+            store(sums, slab, k)
+            store(zero if releases else sums, gradient, start + k)
+
+
+@inlined
+def step_slab(
+    state: State, slab: int, gradient: np.ndarray, chunk: Chunk, solver: Solver, rates: tuple, is_scattered: bool
+) -> None:
+    """Finish a slab whose gradient for this chunk is in `gradient`, or has been scattered already."""
+    rows, updates = slab_rows(state, slab), chunk.ends_batch and solver.kind != GRADIENT
+    if is_scattered or not updates or chunk.batch_rows > chunk.count:
+        _carry(gradient, state.gradient, rows, not is_scattered, updates)
+    if updates:
+        penalty, kept = (0.0, 1.0) if is_bias(state, slab) else (solver.alpha / chunk.batch_weight, rates[1])
+        moments = (state.parameters, state.velocities, state.variances)
+        squares = update_weights(moments, rows, gradient, solver, rates[0], kept, penalty)
+        if penalty:
+            state.penalties[slab, 0] += penalty / 2 * squares * chunk.batch_rows
