@@ -15,7 +15,7 @@ from .reading import MapReading
 from .settings import MOST_WEIGHTS, MapArguments, check_settings
 from .space import Space, column_scales
 from .start import Start
-from .training import Curve, OnlineTraining, Training, train_batch
+from .training import Curve, OnlineTraining, Training, polish, train_batch
 
 
 class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MapReading, MapArguments):
@@ -81,12 +81,15 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MapReading, MapArgu
             training, codebook = self._start(X, sample_weight)
             settings, curve = training.settings, Curve(training)
             n_rows = training.X.shape[0] if training.weights is None else np.count_nonzero(training.weights)
-            self.n_epochs_ = settings.epochs_for(self.grid_, n_rows)
+            n_epochs = settings.epochs_for(self.grid_, n_rows)
+            self.n_epochs_ = n_epochs + settings.n_polish_epochs
             self._schedule_ = Schedule(self.sigma_, settings.rate, n_rows * self.n_epochs_)
             with progress(self.n_epochs_, "SOM", "epoch", self.verbose) as advance:
-                if not settings.is_online:
-                    train_batch(training, codebook, np.geomspace(*self.sigma_, self.n_epochs_), curve, advance)
-                elif self.n_epochs_:
+                if n_epochs and not settings.is_online:
+                    train_batch(training, codebook, np.geomspace(*self.sigma_, n_epochs), curve, advance)
+                    if settings.n_polish_epochs:
+                        polish(training, codebook, settings.n_polish_epochs, curve, advance)
+                elif n_epochs:
                     online = OnlineTraining(training, codebook, self._schedule_)
                     for _ in range(self.n_epochs_):
                         error = curve.add(codebook)

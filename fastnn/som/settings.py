@@ -82,12 +82,17 @@ class Settings(NamedTuple):
             return self.sigma
         first = max(grid.shape) / 4
         # The cut neighbourhoods take sigma as their radius, so they need a larger one to reach as far.
-        return (max(first, 1.0), 0.5) if self.kind == GAUSSIAN else (max(2 * first, 1.5), 1.0)
+        return (max(first, 1.0), 0.6) if self.kind == GAUSSIAN else (max(2 * first, 1.5), 1.0)
 
     def epochs_for(self, grid: Grid, n_rows: int) -> int:
         if self.n_epochs is not None:
             return self.n_epochs
-        return min(1000, math.ceil(500 * grid.n_units / n_rows)) if self.is_online else 30
+        return min(1000, math.ceil(500 * grid.n_units / n_rows)) if self.is_online else 20
+
+    @property
+    def n_polish_epochs(self) -> int:
+        """Only a wholly automatic schedule is followed by polishing."""
+        return 30 * (self.sigma is None and self.n_epochs is None and self.kind == GAUSSIAN and not self.is_online)
 
 
 def _first_and_last(name: str, value: Any, high: float) -> tuple[float, float]:

@@ -73,6 +73,10 @@ class Space:
             return np.column_stack([units, is_zero])
         return units
 
+    def as_lengths(self, distances: Any) -> Any:
+        """Distances on a linear scale: 1 - cos grows with the square of a small angle."""
+        return np.sqrt(distances) if self.metric == COSINE else distances
+
     def unit_distances(self, codebook: np.ndarray, units: np.ndarray, others: np.ndarray) -> np.ndarray:
         """The distance between each pair of units."""
         placed, step, distances = (self.place_units(codebook), max(1, 2**20 // codebook.shape[1]), [np.empty(0)])

@@ -10,10 +10,12 @@ from ..data.statistics import ColumnStatistics
 from ..kernels.arrays import kernel_rows
 from ..kernels.random import shuffle
 from ..kernels.som import COSINE, BatchRule, Grid, OnlineRule, Schedule
+from ..kernels.som.polish import N_BEST, PolishRule, Strengths
 from .settings import Settings
 from .space import Matcher, Space
 
 _CURVE_ROWS = 480
+_POLISH_ROWS_PER_UNIT = 60
 
 
 class Training(NamedTuple):
@@ -46,6 +48,10 @@ class Curve:
         )
         return self.errors[-1]
 
+    def mean_length(self) -> float:
+        """The latest error as a length, or 0 if the sample has none."""
+        return float(self.training.space.as_lengths(self.errors[-1])) if self.errors[-1] > 0 else 0.0
+
 
 def train_batch(training: Training, codebook: np.ndarray, sigmas: np.ndarray, curve: Curve, advance: Callable) -> None:
     """Move the codebook in place, an epoch for each width."""
@@ -58,6 +64,31 @@ def train_batch(training: Training, codebook: np.ndarray, sigmas: np.ndarray, cu
             rule.sums.add(kernel_rows(block), matcher.winners(block), part(weights, rows), settings.n_threads)
         error = curve.add(codebook, matcher)
         rule.update(codebook, sigma)
+        advance(error=error)
+
+
+def polish(training: Training, codebook: np.ndarray, n_epochs: int, curve: Curve, advance: Callable) -> None:
+    """Lower both errors of an ordered map in place. On a large table, each epoch takes another slice of the rows."""
+    X, weights, statistics, grid, space, settings = training
+    bounds = np.array([statistics.low, statistics.high])
+    rule = PolishRule(grid, bounds, bool(statistics.has_missing.any()), settings.n_threads)
+    n_usable = X.shape[0] if weights is None else np.count_nonzero(weights)
+    n_slices, error_share = max(1, n_usable // (_POLISH_ROWS_PER_UNIT * max(grid.n_units, 300))), 1.0
+    for epoch in range(n_epochs):
+        left, chosen = 1 - epoch / n_epochs, slice(epoch * 7919 % n_slices, None, n_slices)
+        rows, row_weights = (X, weights) if n_slices == 1 else (X[chosen], part(weights, chosen))
+        matcher = Matcher(codebook, space, rows.shape[0], settings.n_threads)
+        error = curve.add(codebook, matcher)
+        if mean := curve.mean_length():
+            # Once few rows have a topographic error, the quantization error matters more.
+            strengths, totals = Strengths(mean, 2 * min(1.0, 0.25 + error_share / 0.05), 0.5 * left**2), np.zeros(2)
+            for span, block in blocks(rows, settings.n_threads):
+                best, distances = matcher.measure(block, N_BEST)
+                shares = part(row_weights, span)
+                errors = rule.add(kernel_rows(block), best, space.as_lengths(distances), shares, strengths)
+                totals += (errors.sum(), len(errors)) if shares is None else ((errors * shares).sum(), shares.sum())
+            error_share = totals[0] / max(totals[1], 1e-300)
+            rule.update(codebook, 1.8 * (0.1 + 0.9 * left))
         advance(error=error)
 
 

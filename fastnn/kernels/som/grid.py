@@ -11,6 +11,8 @@ import numpy as np
 from ..arrays import round_up
 
 MOST_LANES = 16
+# Units are adjacent if they are less than this apart along every axis.
+ADJACENT_GAP = 1.25
 _HEXAGON_ROW_PITCH = math.sqrt(3) / 2
 
 
@@ -77,7 +79,7 @@ class Grid:
     def adjacent(self, units: np.ndarray, others: np.ndarray) -> np.ndarray:
         """Whether each pair touches: a unit has 8 neighbours on a rectangular sheet, and 6 on a hexagonal one."""
         gaps = self.gaps(self.positions[units] - self.positions[others])
-        return (gaps < 1.25).all(axis=-1) & (units != others)
+        return (gaps < ADJACENT_GAP).all(axis=-1) & (units != others)
 
     def neighbour_pairs(self) -> tuple[np.ndarray, np.ndarray]:
         """Every pair of adjacent units, once, the lower first."""

@@ -34,7 +34,7 @@ class NearestUnits:
         return self._search(X, 1, False)[0][:, 0]
 
     def measure(self, X: np.ndarray | CsrRows, n_best: int = 1) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's one or two nearest units, and their distances in the metric."""
+        """Each row's `n_best` nearest units in order, and their distances in the metric."""
         winners, distances = self._search(X, n_best, True)
         distances[winners == NO_UNIT] = np.nan
         if self.metric == EUCLIDEAN:

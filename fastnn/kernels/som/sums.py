@@ -92,6 +92,11 @@ class UnitSums:
         self.counts_start = padded(n_columns, np.float64)
         self.table = padded_zeros(n_units, self.counts_start + (n_columns if by_column else 1), np.float64)
 
+    def sums_and_counts(self) -> tuple[np.ndarray, np.ndarray]:
+        """Views of the table. The counts have one column, or one for each of the sums."""
+        counts = self.table[:, self.counts_start :]
+        return self.table[:, : self.n_columns], counts[:, : self.n_columns if self.by_column else 1]
+
     def add(
         self, X: np.ndarray | CsrRows, winners: np.ndarray, weights: np.ndarray | None = None, n_threads: int = 1
     ) -> None:

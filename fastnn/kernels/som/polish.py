@@ -1,0 +1,115 @@
+"""Polishing a map: damped steps that lower its quantization and its topographic error together.
+
+The batch rule trades one error for the other through its width, since it pulls all of a winner's neighbours alike.
+Here a row pulls its winner as in Weiszfeld's method, which minimises distances rather than their squares. And only
+where the nearest unit that is *not* adjacent to the winner is about as close as the nearest that is, or closer, the
+row pulls the adjacent one and pushes the other.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import CsrRows, frozen
+from ..jit import inlined, kernel
+from ..threads import claim, run_blocks
+from .distance import NO_UNIT
+from .grid import ADJACENT_GAP, Grid
+from .sums import UnitSums
+
+N_BEST = 4
+# The lead, as a share of the two distances, over which the pull on a safe row fades by a factor of e.
+_MARGIN = 0.015
+# Distances are taken as this share of their mean longer, which bounds the pull of a row that lies on its unit.
+_SOFTENING = 0.1
+_WINNER, _ADJACENT, _APART = range(3)
+
+
+class Strengths(NamedTuple):
+    mean_distance: float
+    repair: float  # The pull and push of a row with a topographic error.
+    cohesion: float  # The pull of every row on the nearest adjacent unit.
+
+
+@inlined
+def _are_adjacent(positions: np.ndarray, periods: np.ndarray, unit: int, other: int) -> bool:
+    are_close = True
+    for axis in range(len(periods)):
+        gap = abs(positions[unit, axis] - positions[other, axis])
+        are_close &= min(gap, periods[axis] - gap) < ADJACENT_GAP
+    return are_close
+
+
+@kernel
+def _pulls(
+    queue: np.ndarray,
+    best: np.ndarray,
+    distances: np.ndarray,
+    geometry: tuple,
+    is_idle: np.ndarray,
+    strengths: Strengths,
+    units: np.ndarray,
+    pulls: np.ndarray,
+) -> None:
+    """For each row, the three units that it moves and how strongly. A fourth pull is 1 for a topographic error."""
+    (positions, periods), mean = geometry, strengths.mean_distance
+    while True:
+        start, stop = claim(queue)
+        if start >= stop:
+            return
+        for row in range(start, stop):
+            winner, adjacent, apart = best[row, 0], 0, 0
+            for place in range(N_BEST - 1, 0, -1):
+                if best[row, place] != NO_UNIT:
+                    is_adjacent = _are_adjacent(positions, periods, winner, best[row, place])
+                    adjacent, apart = (place, apart) if is_adjacent else (adjacent, place)
+            own, near, far = distances[row, 0], distances[row, adjacent], distances[row, apart]
+            lead = (far - near) / (far + near + 1e-12 * mean) if adjacent else 0.0
+            repair = strengths.repair * np.exp(-max(lead, 0.0) / _MARGIN) if apart and lead < 10 * _MARGIN else 0.0
+            cohesion = repair + strengths.cohesion
+            if adjacent and is_idle[best[row, adjacent]]:  # A unit that wins nothing goes to the worst-served row.
+                cohesion *= min(own / mean + 1e-3, 1e3) ** 8
+            units[_WINNER, row], pulls[_WINNER, row] = winner, mean / (own + _SOFTENING * mean)
+            units[_ADJACENT, row] = best[row, adjacent] if adjacent else NO_UNIT
+            pulls[_ADJACENT, row] = cohesion * mean / (near + _SOFTENING * mean)
+            units[_APART, row] = best[row, apart] if repair else NO_UNIT
+            pulls[_APART, row] = repair * mean / (far + _SOFTENING * mean)
+            pulls[3, row] = apart == 1
+
+
+class PolishRule:
+    """The polishing of one map. `add` an epoch's rows, then call `update`. `bounds` is as for `BatchRule`."""
+
+    def __init__(self, grid: Grid, bounds: np.ndarray, has_missing: bool = False, n_threads: int = 1) -> None:
+        self.grid, self.bounds, self.n_threads = grid, bounds, n_threads
+        self._pulled, self._pushed = (UnitSums(grid.n_units, bounds.shape[1], has_missing) for _ in range(2))
+        self._is_idle, self._has_won = np.zeros(grid.n_units, bool), np.zeros(grid.n_units + 1, bool)
+
+    def add(
+        self,
+        X: np.ndarray | CsrRows,
+        best: np.ndarray,
+        distances: np.ndarray,
+        weights: np.ndarray | None,
+        strengths: Strengths,
+    ) -> np.ndarray:
+        """Take rows with their `N_BEST` nearest units. Returns 1 for each that has a topographic error, or else 0."""
+        units, pulls = np.empty((3, len(best)), np.intp), np.empty((4, len(best)))
+        geometry = (frozen(self.grid.positions), frozen(self.grid.periods))
+        arguments = (frozen(best), frozen(distances), geometry, self._is_idle, strengths, units, pulls)
+        run_blocks(_pulls, arguments, len(best), 2048, 3000, self.n_threads)
+        if weights is not None:
+            pulls[:3] *= weights
+        self._has_won[units[_WINNER] if weights is None else units[_WINNER, weights > 0]] = True
+        for role, sums in (_WINNER, self._pulled), (_ADJACENT, self._pulled), (_APART, self._pushed):
+            sums.add(X, units[role], pulls[role], self.n_threads)
+        return pulls[3]
+
+    def update(self, codebook: np.ndarray, step: float) -> None:
+        """Move the codebook in place, a `step` of 1 taking each unit to the balance of its pulls."""
+        (pulled, pulls), (pushed, pushes) = self._pulled.sums_and_counts(), self._pushed.sums_and_counts()
+        force = pulled - pushed - (pulls - pushes) * codebook
+        codebook += force * np.divide(step, pulls + pushes, out=np.zeros_like(pulls), where=pulls > 0)
+        np.clip(codebook, *self.bounds, out=codebook)
+        self._is_idle = ~self._has_won[:-1]
+        self._has_won[:] = self._pulled.table[:] = self._pushed.table[:] = 0
