@@ -1,4 +1,10 @@
+from . import kernels as kernels
+from .hopfield.box import BrainStateInABox as BrainStateInABox
+from .hopfield.capacity import capacity_curve as capacity_curve
+from .hopfield.dense import DenseHopfield as DenseHopfield
+from .hopfield.diagnosis import MemoryWarning as MemoryWarning
 from .hopfield.memory import Hopfield as Hopfield
+from .hopfield.minimize import minimize_energy as minimize_energy
 from .mlp.classifier import MLPClassifier as MLPClassifier
 from .mlp.regressor import MLPRegressor as MLPRegressor
 from .som.classifier import SOMClassifier as SOMClassifier

@@ -11,7 +11,7 @@ from ..data.blocks import block_rows
 from ..data.fitting import progress
 from ..kernels import hopfield as kernels
 from .diagnosis import nearest_patterns
-from .states import Form, States, read_mask, read_states
+from .states import Form, States, per_state, read_mask, read_states
 
 
 class RecallReport(NamedTuple):
@@ -127,8 +127,7 @@ class Recalling:
         """-x'Wx / 2 - x'v for each state, taken as -1 and +1; a number for a single state."""
         check_is_fitted(self)
         read = read_states(states, "states", self._form_)
-        energies = self._energies(read.up)
-        return float(energies[0]) if read.shape in (self._form_.shape, (self.n_features_in_,)) else energies
+        return per_state(self._energies(read.up), read.shape, self._form_)
 
     def energy_path(self, probe: Any, *, clamp: Any = None) -> np.ndarray:
         """The energy of one probe, and then after each flip of its recall; under synchronous updates, each sweep."""

@@ -1,5 +1,6 @@
 """Patterns and probes in the forms that users give them, and back again."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,10 +29,8 @@ class States(NamedTuple):
     form: Form
 
     def like(self, words: np.ndarray) -> np.ndarray:
-        values = (unpack if self.form.uses_zero else signs)(words, int(np.prod(self.form.shape)))
-        return values.astype(self.dtype, copy=False).reshape(
-            self.shape if len(words) == len(self.up) else (-1, *self.form.shape)
-        )
+        values = (unpack if self.form.uses_zero else signs)(words, math.prod(self.form.shape))
+        return values.astype(self.dtype, copy=False).reshape(self.shape)
 
 
 def as_rows(values: Any, name: str, form: Form | None) -> tuple[np.ndarray, tuple[int, ...], Form]:
@@ -54,7 +53,7 @@ def as_rows(values: Any, name: str, form: Form | None) -> tuple[np.ndarray, tupl
     if not values.size or not values.ndim:
         raise ValueError(f"The {name} are empty: their shape is {values.shape}.")
     form = form or Form(values.shape[1:] or values.shape, names)
-    n_neurons = int(np.prod(form.shape))
+    n_neurons = math.prod(form.shape)
     if not {values.shape, values.shape[1:]} & {form.shape, (n_neurons,)}:
         raise ValueError(
             f"The {name} have shape {values.shape}, but this memory has {n_neurons} neurons, in patterns of shape {form.shape}."
@@ -88,6 +87,24 @@ def read_states(values: Any, name: str, form: Form | None = None, allows_unknown
     return States(
         np.concatenate(up), gaps if gaps.any() else None, shape, rows.dtype, form._replace(uses_zero=uses_zero)
     )
+
+
+def read_real_states(
+    values: Any, name: str, form: Form | None = None, allows_unknown: bool = False
+) -> tuple[np.ndarray, tuple[int, ...], Form]:
+    """As `as_rows`, for finite values, and NaN where that is allowed."""
+    rows, shape, form = as_rows(values, name, form)
+    extremes = (np.fmin, np.fmax) if allows_unknown else (np.minimum, np.maximum)
+    if not all(abs(float(extreme.reduce(rows, axis=None, initial=0))) <= 1e150 for extreme in extremes):
+        raise ValueError(
+            f"The {name} contain {'' if allows_unknown else 'NaN, '}infinity or a value larger than 1e+150."
+        )
+    return rows, shape, form
+
+
+def per_state(values: np.ndarray, shape: tuple[int, ...], form: Form) -> Any:
+    """A value for each state, or just the number if a single state was given."""
+    return float(values[0]) if shape in (form.shape, (math.prod(form.shape),)) else values
 
 
 def read_mask(mask: Any, name: str, states: States) -> np.ndarray:

@@ -18,6 +18,7 @@ from .simd import (
     add_product,
     flat,
     height,
+    lane_numbers,
     load,
     load_rows,
     load_square,
@@ -89,13 +90,14 @@ def multiply(left: tuple, right: tuple, out: tuple, size: tuple, finish: int, ex
 
 @inner
 def transpose_into(source: tuple, out: tuple, n_rows: int, n_columns: int) -> None:
-    """Write the transpose of `source`, both (array, offset, row step), in whole squares of vectors."""
+    """Write the transpose of `source`, both (array, offset, row step), padded with zeros to whole vectors."""
     like = zeros(out[0], 1, 1)
     for row in range(0, n_rows, width(like)):
         for column in range(0, n_columns, width(like)):
             at = source[1] + row * source[2] + column
             square = load_square(like, source[0], at, source[2], n_rows - row, width(like))
-            store_rows(transpose(square), out[0], out[1] + column * out[2] + row, out[2], width(like))
+            flipped = where(lane_numbers(like) < n_rows - row, transpose(square), 0)
+            store_rows(flipped, out[0], out[1] + column * out[2] + row, out[2], width(like))
 
 
 @kernel

@@ -17,7 +17,6 @@ from ..kernels.mlp import predict
 from .ensemble import train_all
 from .fitted import FittedMLP
 from .networks import History, Networks
-from .recipe import recipe_for
 from .settings import Settings, check_settings, hidden_sizes
 from .training import Examples, Job
 
@@ -40,23 +39,6 @@ def has_stochastic_solver(model: Any) -> bool:
     if model.solver == "lbfgs":
         raise AttributeError("partial_fit needs solver='adam' or 'sgd'.")
     return True
-
-
-def _held_out(used: np.ndarray, strata: np.ndarray | None, fraction: float, seed: int) -> np.ndarray:
-    """Which of the used rows to validate on: evenly spread over the classes, and never the last row of one."""
-    order = np.random.default_rng(seed).permutation(len(used))
-    groups = np.zeros(len(used)) if strata is None else strata[used]
-    order = order[np.argsort(groups[order], kind="stable")]
-    spare = order[1:][groups[order[1:]] == groups[order[:-1]]]
-    count = min(math.ceil(fraction * len(used)), len(spare))
-    if not count:
-        raise ValueError(
-            f"early_stopping found no row to validate on, with n_samples={len(used)} and validation_fraction={fraction}. "
-            "Give more rows, pass X_val and y_val, or turn it off."
-        )
-    is_held = np.zeros(len(used), bool)
-    is_held[spare[((np.arange(count) + 0.5) * len(spare) / count).astype(np.intp)]] = True
-    return is_held
 
 
 class BaseMLP(FittedMLP, BaseEstimator, ABC):
@@ -132,8 +114,7 @@ class BaseMLP(FittedMLP, BaseEstimator, ABC):
             self._encoder_.check(table, n_threads)
 
         n_rows = table.shape[0] if targets.weights is None else np.count_nonzero(targets.weights)
-        recipe = recipe_for(n_rows, self._encoder_.n_inputs, targets.n_outputs, not hasattr(self, "classes_"))
-        settings = check_settings(self, recipe, is_incremental)
+        settings = check_settings(self, (n_rows, self._encoder_.n_inputs, targets.n_outputs), is_incremental)
         if is_incremental and settings.early_stopping:
             raise ValueError("partial_fit does not support early_stopping=True.")
         networks = self._starting_networks(settings, targets) if is_first else self._continued(settings, is_incremental)
@@ -143,14 +124,19 @@ class BaseMLP(FittedMLP, BaseEstimator, ABC):
             table, held_targets = self._read(*validation_set, "validation")  # type: ignore[call-arg]
             self._encoder_.check(table, n_threads)
             validation = self._examples(table, held_targets, networks.parameters.dtype, n_threads)
-        elif settings.early_stopping and not settings.is_lbfgs:
-            is_held = _held_out(examples.used, targets.strata, settings.validation_fraction, networks.histories[0].seed)
-            examples, validation = (
-                examples._replace(used=examples.used[~is_held]),
-                examples.only(examples.used[is_held]),
-            )
         loss_limit = _LARGEST_SOUND_LOSS if self._encoder_.clips and is_first else math.inf
-        job = Job(settings, examples, validation, self._score_network, targets.huber, loss_limit, is_incremental)
+        loss_share = 1 / targets.n_outputs if targets.output == "identity" else 1.0
+        job = Job(
+            settings,
+            examples,
+            validation,
+            targets.strata,
+            self._score_network,
+            targets.huber,
+            loss_share,
+            loss_limit,
+            is_incremental,
+        )
         self._adopt(train_all(networks, job, n_threads, self.verbose))
 
     def _starting_networks(self, settings: Settings, targets: Targets) -> Networks:

@@ -18,19 +18,19 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
     """A multilayer perceptron for two classes, many classes or many labels.
 
     It takes every argument of `sklearn.neural_network.MLPClassifier`, with the same meaning. Those that default to
-    "auto" follow the size of the data. X may be an array, a sparse matrix, or a pandas or Polars frame with text,
+    "auto" follow the size of the data; but once `learning_rate_init`, another schedule or another solver is named,
+    they take scikit-learn's defaults. X may be an array, a sparse matrix, or a pandas or Polars frame with text,
     categorical and boolean columns and empty cells.
 
     Parameters
     ----------
     learning_rate : {"auto", "constant", "cosine", "invscaling", "adaptive"}
-        "auto" is a cosine, unless `learning_rate_init` is given.
     dropout : float or "auto"
         The share of hidden units dropped in each step.
     weight_decay : float or "auto"
         Each step shrinks the weights by this times the rate, apart from the gradient.
     n_networks : int or "auto"
-        How many networks to train and average. With `hidden_layer_sizes` given, these three "auto" mean 0, 0 and 1.
+        How many networks to train and average. With `hidden_layer_sizes` given, "auto" means 1.
     monitor : {"loss", "score"}
         What early stopping watches.
     preprocess : bool
@@ -79,12 +79,12 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
         warm_start: bool = False,
         momentum: float = 0.9,
         nesterovs_momentum: bool = True,
-        early_stopping: bool = False,
-        validation_fraction: float = 0.1,
+        early_stopping: bool | str = "auto",
+        validation_fraction: float | str = "auto",
         beta_1: float = 0.9,
         beta_2: float | str = "auto",
         epsilon: float = 1e-8,
-        n_iter_no_change: float = 10,
+        n_iter_no_change: float | str = "auto",
         max_fun: int = 15000,
         dropout: float | str = "auto",
         weight_decay: float | str = "auto",

@@ -26,7 +26,7 @@ def train_lbfgs(network: Networks, job: Job, n_threads: int, watch: Watch) -> bo
         loss, gradient = trainer.loss_and_gradient(examples.used)
         gradient, penalised = gradient[places], point[: len(weights)]
         gradient[: len(weights)] += penalty * penalised
-        return loss + penalty / 2 * np.square(penalised).sum(), gradient
+        return loss * job.loss_share + penalty / 2 * np.square(penalised).sum(), gradient
 
     def note(intermediate_result: OptimizeResult) -> None:
         accepted[:] = intermediate_result.x

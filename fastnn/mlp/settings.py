@@ -7,10 +7,10 @@ import numpy as np
 
 from ..data.arguments import check_choice, check_flag, check_integer, check_real, is_auto
 from ..kernels.mlp import ADAM, MOMENTUM, NESTEROV, Solver
-from .recipe import Recipe
+from .recipe import Recipe, recipe_for
 
 _HIDDEN_ACTIVATIONS = ("identity", "logistic", "tanh", "relu")
-_SCHEDULES = ("auto", "constant", "invscaling", "adaptive", "cosine")
+_SCHEDULES = ("constant", "invscaling", "adaptive", "cosine")
 
 
 class Settings(NamedTuple):
@@ -48,58 +48,63 @@ def _dtype(model: Any) -> np.dtype:
     return np.dtype("float64" if model.solver == "lbfgs" else name)
 
 
-def check_settings(model: Any, recipe: Recipe, is_incremental: bool) -> Settings:
-    """What is named is kept. Naming the layers turns off the recipe's extras, and naming the rate its schedule."""
+def check_settings(model: Any, size: tuple[int, int, int], is_incremental: bool) -> Settings:
+    """What is named is kept. `size` is the number of rows, inputs and outputs.
+
+    The recipe holds together only with its own rate and schedule. Without them, "auto" means scikit-learn's default.
+    """
 
     def resolved(name: str, automatic: Any, check: Any, *limits: Any) -> Any:
         value = getattr(model, name)
         return automatic if is_auto(value) else check(name, value, *limits)
 
-    solver = check_choice("solver", model.solver, ("adam", "sgd", "lbfgs"))
-    hidden = hidden_sizes(model.hidden_layer_sizes)
+    solver, hidden = (
+        check_choice("solver", model.solver, ("adam", "sgd", "lbfgs")),
+        hidden_sizes(model.hidden_layer_sizes),
+    )
     is_adam = solver == "adam"
-    has_extras = hidden is None and is_adam and not is_incremental
-    is_tuned = is_auto(model.learning_rate_init) and is_adam and not is_incremental
+    is_tuned = is_adam and is_auto(model.learning_rate_init) and model.learning_rate in ("auto", "cosine")
+    recipe = recipe_for(*size, hidden) if is_tuned and not is_incremental else Recipe()
 
-    schedule = check_choice("learning_rate", model.learning_rate, _SCHEDULES)
-    if schedule == "auto":
-        schedule = "cosine" if is_tuned else "constant"
+    schedule = resolved("learning_rate", recipe.schedule, check_choice, _SCHEDULES)
     # As in scikit-learn, only gradient descent has the other schedules. A stream has no end for a cosine to reach.
     if (is_adam and schedule != "cosine") or (is_incremental and schedule == "cosine"):
         schedule = "constant"
-    momentum, beta_1 = (check_real("momentum", model.momentum, 0, 1, "[]"), check_real("beta_1", model.beta_1, 0, 1))
+    momentum, beta_1 = check_real("momentum", model.momentum, 0, 1, "[]"), check_real("beta_1", model.beta_1, 0, 1)
     is_nesterov = check_flag("nesterovs_momentum", model.nesterovs_momentum)
-    batch_size = resolved("batch_size", recipe.batch_size if is_tuned else 200, check_integer, 1)
-    dropout = resolved("dropout", recipe.dropout * has_extras, check_real, 0, 1)
-    weight_decay = resolved("weight_decay", recipe.weight_decay * has_extras, check_real)
+    dropout = resolved("dropout", recipe.dropout, check_real, 0, 1)
+    weight_decay = resolved("weight_decay", recipe.weight_decay, check_real)
     if solver == "lbfgs" and (dropout or weight_decay):
         raise ValueError("solver='lbfgs' takes neither dropout nor weight_decay; use alpha, or another solver.")
-    patience = model.n_iter_no_change
+    max_iter = resolved("max_iter", recipe.n_epochs, check_integer, 1)
+    # A cosine makes its gains late, so it is given up only on request, and then not soon.
+    patience = 10 if schedule != "cosine" else max(10, max_iter // 4) if model.early_stopping is True else math.inf
+    is_endless = model.n_iter_no_change == math.inf
     return Settings(
-        hidden=hidden if hidden is not None else recipe.hidden if has_extras else (100,),
+        hidden=recipe.hidden if hidden is None else hidden,
         activation=check_choice("activation", model.activation, _HIDDEN_ACTIVATIONS),
-        n_networks=resolved("n_networks", recipe.n_networks if has_extras else 1, check_integer, 1),
+        n_networks=resolved("n_networks", recipe.n_networks, check_integer, 1),
         dtype=_dtype(model),
         is_lbfgs=solver == "lbfgs",
         solver=Solver(
             kind=ADAM if is_adam else NESTEROV if is_nesterov else MOMENTUM,
-            rate=resolved("learning_rate_init", recipe.rate if is_tuned else 1e-3, check_real, 0, math.inf, "()"),
+            rate=resolved("learning_rate_init", recipe.rate, check_real, 0, math.inf, "()"),
             momentum=beta_1 if is_adam else momentum,
-            beta_2=resolved("beta_2", recipe.beta_2 if is_tuned else 0.999, check_real, 0, 1),
+            beta_2=resolved("beta_2", recipe.beta_2, check_real, 0, 1),
             epsilon=check_real("epsilon", model.epsilon, 0, math.inf, "()"),
             alpha=check_real("alpha", model.alpha),
-            weight_decay=float(weight_decay),
+            weight_decay=weight_decay,
         ),
         schedule=schedule,
         power_t=check_real("power_t", model.power_t),
-        batch_size=batch_size,
-        max_iter=resolved("max_iter", recipe.n_epochs if is_tuned else 200, check_integer, 1),
+        batch_size=resolved("batch_size", recipe.batch_size, check_integer, 1),
+        max_iter=max_iter,
         max_fun=check_integer("max_fun", model.max_fun, 1),
         shuffle=check_flag("shuffle", model.shuffle),
         tol=check_real("tol", model.tol),
-        patience=patience if patience == math.inf else check_integer("n_iter_no_change", patience, 1),
-        dropout=float(dropout),
-        early_stopping=check_flag("early_stopping", model.early_stopping),
+        patience=math.inf if is_endless else resolved("n_iter_no_change", patience, check_integer, 1),
+        dropout=dropout,
+        early_stopping=resolved("early_stopping", recipe.early_stopping, check_flag),
         monitors_score=check_choice("monitor", model.monitor, ("loss", "score")) == "score",
-        validation_fraction=check_real("validation_fraction", model.validation_fraction, 0, 1),
+        validation_fraction=resolved("validation_fraction", recipe.validation_fraction, check_real, 0, 1),
     )

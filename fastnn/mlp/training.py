@@ -38,8 +38,10 @@ class Job(NamedTuple):
     settings: Settings
     examples: Examples
     validation: Examples | None
+    strata: np.ndarray | None
     score: Callable[[Networks, Examples], float]
     huber: float
+    loss_share: float  # As in scikit-learn, a regression reports the mean over its targets, but descends their sum.
     loss_limit: float  # A loss above this has diverged.
     is_incremental: bool
 
@@ -62,6 +64,34 @@ def check_not_diverged(is_sound: Any) -> None:
         raise ValueError("Training diverged: the loss or the weights grew without bound. Lower learning_rate_init.")
 
 
+def _held_out(used: np.ndarray, strata: np.ndarray | None, fraction: float, seed: int) -> np.ndarray:
+    """Which of the used rows to validate on: evenly spread over the classes, and never the last row of one."""
+    order = np.random.default_rng(seed).permutation(len(used))
+    groups = np.zeros(len(used)) if strata is None else strata[used]
+    order = order[np.argsort(groups[order], kind="stable")]
+    spare = order[1:][groups[order[1:]] == groups[order[:-1]]]
+    count = min(math.ceil(fraction * len(used)), len(spare))
+    if not count:
+        raise ValueError(
+            f"early_stopping found no row to validate on, with n_samples={len(used)} and validation_fraction={fraction}. "
+            "Give more rows, pass X_val and y_val, or turn it off."
+        )
+    is_held = np.zeros(len(used), bool)
+    is_held[spare[((np.arange(count) + 0.5) * len(spare) / count).astype(np.intp)]] = True
+    return is_held
+
+
+def _with_own_split(job: Job, seed: int) -> Job:
+    """Each network holds out different rows, so that together they learn from all."""
+    if job.validation is not None or not job.settings.early_stopping:
+        return job
+    used = job.examples.used
+    is_held = _held_out(used, job.strata, job.settings.validation_fraction, seed)
+    return job._replace(
+        examples=job.examples._replace(used=used[~is_held]), validation=job.examples.only(used[is_held])
+    )
+
+
 def _note_progress(history: History, value: float, best: float, tol: float) -> None:
     history.n_stalled = history.n_stalled + 1 if value > best - tol else 0
 
@@ -71,7 +101,7 @@ def _validate(network: Networks, job: Job, validator: Trainer) -> bool:
     assert job.validation is not None
     history, loss, score = (
         network.histories[0],
-        validator.loss(job.validation.used),
+        validator.loss(job.validation.used) * job.loss_share,
         job.score(network, job.validation),
     )
     history.validation_losses.append(loss)
@@ -94,13 +124,14 @@ def _should_stop(history: History, settings: Settings) -> bool:
         history.rate_factor /= 5
         history.n_stalled = 0
         return False
-    # A cosine makes its gains late, so a flat training loss does not end it.
-    return settings.schedule != "cosine" or settings.early_stopping
+    return True
 
 
 def train(network: Networks, job: Job, n_threads: int, watch: Watch) -> bool:
     """Train one network in place, and say whether it finished rather than ran out of epochs."""
-    settings, examples, history = job.settings, job.examples, network.histories[0]
+    history = network.histories[0]
+    job = _with_own_split(job, history.seed)
+    settings, examples = job.settings, job.examples
     options = {"huber": job.huber, "n_threads": n_threads, "between_calls": watch.poll}
     trainer = make_trainer(network, examples, settings.batch_size, dropout=settings.dropout, **options)
     validator = job.validation and make_trainer(network, job.validation, len(job.validation.used), **options)
@@ -114,7 +145,8 @@ def train(network: Networks, job: Job, n_threads: int, watch: Watch) -> bool:
                 shuffle(order, seed)
             if history.rate_factor != 1:
                 solver = solver._replace(rate=settings.solver.rate * history.rate_factor)
-            loss = sum(trainer.run_epoch(order, solver, (history.n_steps, epoch * per_epoch), ~seed))
+            loss, penalty = trainer.run_epoch(order, solver, (history.n_steps, epoch * per_epoch), ~seed)
+            loss = loss * job.loss_share + penalty
             check_not_diverged(loss < job.loss_limit)
             history.n_steps, history.n_rows, history.n_epochs = (
                 history.n_steps + per_epoch,

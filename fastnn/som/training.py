@@ -4,8 +4,9 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
-from ..data.blocks import block_rows, blocks, dense_rows, is_ready, part, sample_rows
+from ..data.blocks import block_rows, blocks, dense_rows, is_ready, part, sample_rows, working_dtype
 from ..data.statistics import ColumnStatistics
 from ..kernels.arrays import kernel_rows
 from ..kernels.random import shuffle
@@ -34,8 +35,10 @@ class Curve:
 
     def __init__(self, training: Training) -> None:
         self.training, self.errors = training, list[float]()
-        rows = sample_rows(training.X.shape[0], training.weights, min(_CURVE_ROWS, block_rows(training.X.shape[1])))
-        self._sample, self._shares = next(blocks(training.X[rows]))[1], part(training.weights, rows)
+        X, most = training.X, min(_CURVE_ROWS, block_rows(training.X.shape[1]))
+        rows = sample_rows(X.shape[0], training.weights, most)
+        self._sample = X[rows] if sparse.issparse(X) else X[rows].astype(working_dtype(X), order="C")
+        self._shares = part(training.weights, rows)
 
     def add(self, codebook: np.ndarray, matcher: Matcher | None = None) -> float:
         matcher = matcher or Matcher(

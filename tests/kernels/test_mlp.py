@@ -110,6 +110,12 @@ def test_steps(monkeypatch, kind, rng, widths, n_rows, batch_size, is_sparse, ch
     case.trainer(weights, is_sparse, min(batch_size, n_rows), n_threads=n_threads).run_epoch(order, solver)
     for found, expected in zip(case.layers(), layers, strict=True):
         np.testing.assert_allclose(found, expected, atol=1e-9)
+    is_padding = np.ones(case.parameters.shape[1], bool)
+    for view in mlp.layer_views(is_padding, case.layout):
+        view[:] = False
+    np.testing.assert_array_equal(
+        case.parameters[:, is_padding], mlp.zero_parameters(case.layout, float)[:, is_padding]
+    )
 
 
 @pytest.mark.parametrize("hidden", HIDDEN)

@@ -1,5 +1,6 @@
 """Kernels of the Hopfield network."""
 
+from .annealer import Annealer
 from .bits import PatternBits, pack, signs, unpack
 from .networks import MatrixNetwork, Network, PatternNetwork
 from .recall import Relaxed, recall

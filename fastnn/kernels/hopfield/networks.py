@@ -1,6 +1,7 @@
 """The forms in which weights are held: through the stored patterns where possible, or else as a full matrix."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -92,6 +93,10 @@ class Network(ABC):
         """x'Wx for each state."""
 
     @abstractmethod
+    def real_fields(self, n_threads: int) -> Callable[[np.ndarray], np.ndarray]:
+        """A function that gives W x for each row x of real values."""
+
+    @abstractmethod
     def matrix(self) -> np.ndarray:
         """W itself."""
 
@@ -149,6 +154,11 @@ class PatternNetwork(Network):
         trace = self.diagonal[: self.n_neurons].sum(dtype=np.float64)
         return self.scale * (np.einsum("ij,ij->j", overlaps, self._mix(overlaps, n_threads)) - trace)
 
+    def real_fields(self, n_threads: int) -> Callable[[np.ndarray], np.ndarray]:
+        values = signs(self.patterns.words, self.n_neurons).astype(np.float64)
+        columns, mixed, diagonal = values.T.copy(), self._mix(values, n_threads), self.diagonal[: self.n_neurons]
+        return lambda x: self.scale * (matmul(matmul(x, columns, n_threads), mixed, n_threads) - diagonal * x)
+
     def matrix(self) -> np.ndarray:
         values = signs(self.patterns.words, self.n_neurons).astype(np.float64)
         weights = values.T @ self._mix(values)
@@ -178,6 +188,9 @@ class MatrixNetwork(Network):
     def quadratic_form(self, states: np.ndarray, n_threads: int) -> np.ndarray:
         fields = self.summaries(states, n_threads)[:, : self.n_neurons]
         return self.scale * np.einsum("ij,ij->i", fields, signs(states, self.n_neurons))
+
+    def real_fields(self, n_threads: int) -> Callable[[np.ndarray], np.ndarray]:
+        return lambda x: self.scale * matmul(x, self.writing[: self.n_neurons], n_threads)[:, : self.n_neurons]
 
     def matrix(self) -> np.ndarray:
         return self.writing[: self.n_neurons, : self.n_neurons] * self.scale

@@ -1,0 +1,87 @@
+"""Anderson's brain-state-in-a-box."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from ..data.arguments import check_integer, check_real, check_threads
+from ..data.fitting import all_or_nothing
+from .memory import Hopfield
+from .states import read_real_states
+
+
+class BrainStateInABox(BaseEstimator):
+    """Real-valued dynamics on a Hopfield memory's weights: x = clip(decay x + gain W x, -1, 1).
+
+    Probes lie between the patterns' two values: -1 and 1, or 0 and 1. NaN starts in the middle.
+
+    Parameters
+    ----------
+    rule : str
+        As for `Hopfield`.
+    decay, gain : float
+    max_steps : int
+    tol : float
+        A probe has settled once no value moves by more than this.
+    random_state, n_threads
+        As for `Hopfield`.
+
+    Attributes
+    ----------
+    memory_ : Hopfield
+        It has the weights and the patterns.
+
+    Examples
+    --------
+    >>> BrainStateInABox().fit([[1, 1, -1, -1]]).recall([0.3, 0.0, -0.1, 0.1]).tolist()
+    [1.0, 1.0, -1.0, -1.0]
+    """
+
+    def __init__(
+        self,
+        rule: str = "projection",
+        *,
+        decay: float = 1.0,
+        gain: float = 0.5,
+        max_steps: int = 1000,
+        tol: float = 1e-6,
+        random_state: Any = None,
+        n_threads: int | None = None,
+    ) -> None:
+        self.rule = rule
+        self.decay = decay
+        self.gain = gain
+        self.max_steps = max_steps
+        self.tol = tol
+        self.random_state = random_state
+        self.n_threads = n_threads
+
+    def _dynamics(self) -> tuple[float, float, int, float]:
+        decay, gain, tol = (check_real(name, getattr(self, name)) for name in ("decay", "gain", "tol"))
+        return decay, gain, check_integer("max_steps", self.max_steps, 1), tol
+
+    def fit(self, patterns: Any, y: Any = None) -> Self:
+        """Store these binary patterns, one to a row."""
+        with all_or_nothing(self):
+            self._dynamics()
+            self.memory_ = Hopfield(self.rule, random_state=self.random_state, n_threads=self.n_threads).fit(patterns)
+            self.n_features_in_ = self.memory_.n_features_in_
+        return self
+
+    def recall(self, probes: Any) -> np.ndarray:
+        """Where each probe comes to rest, as floats. That is usually a corner of the box."""
+        check_is_fitted(self)
+        (decay, gain, max_steps, tol), form = self._dynamics(), self.memory_._form_
+        rows, shape, _ = read_real_states(probes, "probes", form, allows_unknown=True)
+        states = np.nan_to_num(rows * 2.0 - 1 if form.uses_zero else rows).astype(np.float64)
+        if abs(states).max() > 1:
+            raise ValueError(f"The probes must lie between {0 if form.uses_zero else -1} and 1, like the patterns.")
+        fields_of, moving = self.memory_._network_.real_fields(check_threads(self.n_threads)), np.arange(len(states))
+        for _ in range(max_steps):
+            before = states[moving]
+            states[moving] = after = np.clip(decay * before + gain * fields_of(before), -1, 1)
+            if not len(moving := moving[abs(after - before).max(axis=1) > tol]):
+                break
+        return ((states + 1) / 2 if form.uses_zero else states).reshape(shape)

@@ -1,0 +1,216 @@
+"""`DenseHopfield`: a memory that holds many more patterns than it has neurons."""
+
+import math
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import logsumexp
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from ..data.arguments import check_choice, check_integer, check_real, check_threads, is_auto
+from ..data.blocks import block_rows, sample_rows, working_dtype
+from ..data.fitting import all_or_nothing, progress
+from ..kernels.hopfield import dense, pack, signs
+from ..kernels.matmul import matmul
+from ..kernels.som import NearestUnits
+from .states import per_state, read_real_states, read_states
+
+_SEPARATION_SAMPLE = 1000
+
+
+class DenseHopfield(BaseEstimator):
+    """A modern Hopfield network, after Krotov and Hopfield (2016), Demircigil and others (2017), and Ramsauer and
+    others (2020).
+
+    Parameters
+    ----------
+    kind : {"auto", "exponential", "polynomial", "softmax"}
+        The first two are for binary patterns, with the energy -sum F(z.x) for F(m) = exp(beta m) or max(m, 0)^degree.
+        "softmax" is for real values: each step replaces x by the patterns' mean under the softmax of beta times their
+        similarity. "auto" is "exponential" for binary patterns and otherwise "softmax".
+    beta : float or "auto"
+        By default 1 for "exponential", and for "softmax" large enough to keep close patterns apart.
+    degree : int
+    similarity : {"euclidean", "dot"}
+        For "softmax": -|x - z|^2 / 2, or z.x. They agree if the patterns are equally long; if not, "dot" recalls
+        long patterns in place of short ones.
+    max_steps : int
+    tol : float
+        "softmax" stops once no value moves by more than this share of the patterns' spread.
+    verbose : bool
+    n_threads : int or None
+
+    Attributes
+    ----------
+    kind_, beta_
+        What is used.
+    patterns_ : array
+
+    Examples
+    --------
+    >>> patterns = np.random.default_rng(0).choice([-1, 1], (1000, 64))
+    >>> probe = patterns[7] * np.where(np.arange(64) < 8, -1, 1)
+    >>> bool((DenseHopfield().fit(patterns).recall(probe) == patterns[7]).all())
+    True
+    """
+
+    def __init__(
+        self,
+        kind: str = "auto",
+        *,
+        beta: float | str = "auto",
+        degree: int = 5,
+        similarity: str = "euclidean",
+        max_steps: int = 100,
+        tol: float = 1e-5,
+        verbose: bool = False,
+        n_threads: int | None = None,
+    ) -> None:
+        self.kind = kind
+        self.beta = beta
+        self.degree = degree
+        self.similarity = similarity
+        self.max_steps = max_steps
+        self.tol = tol
+        self.verbose = verbose
+        self.n_threads = n_threads
+
+    def fit(self, patterns: Any, y: Any = None) -> Self:
+        """Store these patterns, one to a row, in place of any others."""
+        with all_or_nothing(self):
+            self.kind_ = check_choice("kind", self.kind, ("auto", "exponential", "polynomial", "softmax"))
+            self._limits()
+            rows, _, self._form_ = read_real_states(patterns, "patterns")
+            if self.kind_ == "auto":
+                is_binary = (abs(rows) == 1).all() or ((rows == 0) | (rows == 1)).all()
+                self.kind_ = "exponential" if is_binary else "softmax"
+            (self._fit_real if self.kind_ == "softmax" else self._fit_binary)(rows)
+            self.n_features_in_, self.patterns_ = rows.shape[1], rows.reshape(-1, *self._form_.shape).copy()
+        return self
+
+    def _limits(self) -> tuple[int, float, int]:
+        return check_integer("max_steps", self.max_steps, 1), check_real("tol", self.tol), check_threads(self.n_threads)
+
+    def _fit_binary(self, rows: np.ndarray) -> None:
+        states = read_states(rows, "patterns", self._form_)
+        self.beta_ = 1.0 if is_auto(self.beta) else check_real("beta", self.beta, 0, 10, "(]")
+        self._degree_ = check_integer("degree", self.degree, 2) if self.kind_ == "polynomial" else 0
+        # A sharp exponential leaves a neuron's field as the small difference of two large numbers.
+        dtype = np.float32 if self.beta_ <= 2 and rows.shape[1] < 2**24 else np.float64
+        self._form_, self._bias_ = states.form, np.zeros(len(rows))
+        self._stored_ = dense.RealPatterns(signs(states.up, rows.shape[1]), self._bias_, dtype)
+
+    def _fit_real(self, rows: np.ndarray) -> None:
+        is_euclidean = check_choice("similarity", self.similarity, ("euclidean", "dot")) == "euclidean"
+        # Centring and scaling change no result, and spare the products from cancellation and overflow.
+        self._centre_ = rows.mean(axis=0, dtype=np.float64) * is_euclidean
+        moved = rows - self._centre_
+        self._spread_ = float(abs(moved).max()) or 1.0
+        moved /= self._spread_
+        self._bias_, self._degree_ = -np.einsum("ij,ij->i", moved, moved) / 2 * is_euclidean, 0
+        self._stored_ = dense.RealPatterns(moved, self._bias_, working_dtype(rows))
+        if is_auto(self.beta):
+            sample = moved[sample_rows(len(moved), None, _SEPARATION_SAMPLE)]
+            gaps = NearestUnits(moved, n_rows=len(sample), n_threads=self._limits()[2]).measure(sample, 2)[1][:, 1]
+            # At a stored pattern, all the others together then weigh less than a billionth.
+            self.beta_ = 2 * math.log(1e9 * len(moved)) / (gaps[gaps > 1e-6].min(initial=1.0) * self._spread_) ** 2
+        else:
+            self.beta_ = check_real("beta", self.beta, 0, math.inf, "()")
+
+    def recall(self, probes: Any) -> np.ndarray:
+        """The state that each probe settles in. An unknown value, marked NaN, starts at the middle."""
+        check_is_fitted(self)
+        if self.kind_ == "softmax":
+            rows, shape, _ = read_real_states(probes, "probes", self._form_, allows_unknown=True)
+            settled = self._in_blocks(self._settle_real, rows, np.empty(rows.shape, working_dtype(rows)))
+            return settled.reshape(shape)
+        states = read_states(probes, "probes", self._form_, allows_unknown=True)
+        rows = signs(states.up, self.n_features_in_)
+        if states.unknown is not None:
+            rows[signs(states.unknown, self.n_features_in_) > 0] = 0
+        return states.like(pack(self._in_blocks(self._settle_binary, rows, rows) > 0))
+
+    def _in_blocks(self, settle: Any, rows: np.ndarray, out: np.ndarray) -> np.ndarray:
+        with progress(len(rows), "DenseHopfield", "probe", self.verbose) as advance:
+            for start in range(0, len(rows), step := max(96, block_rows(rows.shape[1]))):
+                out[start : start + step] = settle(rows[start : start + step])
+                advance(len(rows[start : start + step]))
+        return out
+
+    def _settle_real(self, probes: np.ndarray) -> np.ndarray:
+        (max_steps, tol, n_threads), moving = self._limits(), np.arange(len(probes))
+        scaled = (probes - self._centre_) / self._spread_
+        scaled[np.isnan(scaled)] = 0
+        states = before = np.clip(scaled, -1e15, 1e15, out=scaled).astype(self._stored_.rows.dtype)
+        beta = min(max(self.beta_ * self._spread_**2, 1e-30), 1e30)
+        for _ in range(max_steps):
+            after = dense.mix(self._stored_, before, beta, 0, n_threads)[0]
+            has_moved = abs(after - before).max(axis=1) > tol
+            states[moving] = after
+            if not len(moving := moving[has_moved]):
+                break
+            before = after[has_moved]
+        return states * self._spread_ + self._centre_
+
+    def _fields(self, states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The sign of what each neuron gains by being +1, in some scale; and the log of minus the energy."""
+        mixed, notes = dense.mix(self._stored_, states, self.beta_, self._degree_, self._limits()[2])
+        peak, total = notes[:, dense.PEAK], np.maximum(notes[:, dense.TOTAL], 1e-300)
+        if self._degree_:
+            self_terms = (notes[:, dense.SELF_TERM] / total).astype(mixed.dtype)[:, None]
+            depth = np.log(notes[:, dense.ENERGY] + 1e-300) + self._degree_ * np.log(np.maximum(peak, 0) + 2)
+        else:
+            self_terms, depth = mixed.dtype.type(-math.tanh(self.beta_)), np.log(total) + self.beta_ * peak
+        mixed += self_terms * states
+        mixed -= 8 * np.finfo(mixed.dtype).eps  # A tie gives -1, however it was rounded.
+        return mixed, depth
+
+    def _settle_binary(self, probes: np.ndarray) -> np.ndarray:
+        """Flip all the neurons that want to. Where that does not lower the energy, flip only the keenest, which must."""
+        states, moving = probes.copy(), np.arange(len(probes))
+        fields, depth = self._fields(states)
+        depth[(states == 0).any(axis=1)] = -np.inf
+        for _ in range(self._limits()[0]):
+            wanted = (fields > 0).view(np.int8) * 2 - 1
+            is_moving = (wanted != states[moving]).any(axis=1)
+            if not len(moving := moving[is_moving]):
+                break
+            wanted, new = wanted[is_moving], self._fields(wanted[is_moving])
+            if len(failed := np.flatnonzero(new[1] <= depth[is_moving] + 1e-6)):
+                held = states[moving[failed]]
+                keenest = (fields[is_moving][failed] * held).argmin(axis=1)
+                held[np.arange(len(held)), keenest] *= -1
+                wanted[failed] = held
+                new[0][failed], new[1][failed] = self._fields(held)
+            states[moving], (fields, depth) = wanted, new
+        return states
+
+    def energy(self, states: Any) -> Any:
+        """The energy of each state, in float64; a number for a single state.
+
+        For "polynomial" it is -sum max(z.x, 0)^degree, and for "exponential" -log(sum exp(beta z.x)) / beta. For
+        "softmax" it is that with the similarity in place of z.x, plus |x|^2 / 2 under "dot".
+        """
+        check_is_fitted(self)
+        if self.kind_ == "softmax":
+            rows, shape, _ = read_real_states(states, "states", self._form_)
+            stored, rows = self.patterns_.reshape(-1, self.n_features_in_) - self._centre_, rows - self._centre_
+            bias, own = self._bias_ * self._spread_**2, np.square(rows).sum(axis=1) / 2
+        else:
+            read = read_states(states, "states", self._form_)
+            stored, rows, shape = (
+                self._stored_.rows[:, : self.n_features_in_],
+                signs(read.up, self.n_features_in_),
+                read.shape,
+            )
+            bias, own = self._bias_, 0
+        columns, sums = np.ascontiguousarray(stored.T, np.float64), np.empty(len(rows))
+        for start in range(0, len(rows), step := block_rows(len(stored))):
+            scores = matmul(rows[start : start + step], columns, self._limits()[2]) + bias
+            sums[start : start + step] = (
+                (np.maximum(scores, 0) ** self._degree_).sum(axis=1)
+                if self._degree_
+                else logsumexp(self.beta_ * scores, axis=1) / self.beta_
+            )
+        return per_state(own - sums, shape, self._form_)

@@ -1,0 +1,187 @@
+"""The dense associative memory: energies that grow faster than the square of each overlap."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ..arrays import aligned_zeros, padded_copy, padded_zeros, round_up
+from ..jit import inlined, inner, kernel
+from ..matmul import ADD_BIAS, PLAIN, multiply
+from ..simd import (
+    Vectors,
+    count_bits,
+    exp,
+    flat,
+    largest,
+    load,
+    lowest_bit,
+    mask_bits,
+    maximum,
+    store,
+    total,
+    where,
+    width,
+    zeros,
+)
+from ..threads import claim, run_blocks
+
+_PROBES, _PATTERNS, _SPARE = 96, 128, 16
+# Weights below this share of the largest are dropped, which also keeps products clear of the denormals.
+_NEGLIGIBLE = 1e-22
+# The notes on a probe: its highest score, and the sums of its weights, of 2 F(s) - F(s - 2) - F(s + 2), and of F(s).
+PEAK, TOTAL, SELF_TERM, ENERGY = range(4)
+
+
+class RealPatterns:
+    """Real-valued patterns, in tiles of a size that stays in the cache, and laid out for each of the two products."""
+
+    def __init__(self, patterns: np.ndarray, bias: np.ndarray, dtype: Any) -> None:
+        self.rows, tile = padded_copy(patterns, dtype), min(_PATTERNS, round_up(len(patterns), _SPARE))
+        n_tiles, n_columns = -(-len(patterns) // tile), patterns.shape[1]
+        # The extra vector keeps rows from sharing sets of the cache. The last row of each tile holds the biases.
+        shape = (n_tiles, n_columns + 1, tile + _SPARE)
+        self.columns = aligned_zeros(shape[0] * shape[1] * shape[2], dtype).reshape(shape)
+        self.columns[:, -1] = -np.inf
+        for index, columns in enumerate(self.columns):
+            some = slice(index * tile, (index + 1) * tile)
+            columns[:-1, : len(bias[some])], columns[-1, : len(bias[some])] = patterns[some].T, bias[some]
+
+
+@inlined
+def _power(base: Vectors, degree: int) -> Vectors:
+    result = base
+    for _ in range(degree - 1):
+        result *= base
+    return where(result < _NEGLIGIBLE, 0, result)
+
+
+@inlined
+def _weigh(
+    scores: np.ndarray, start: int, stop: int, beta: float, degree: int, notes: np.ndarray, probe: int
+) -> tuple[float, int]:
+    """Turn a row of scores into weights, relative to the highest score so far, and add them to the probe's notes.
+
+    Returns what the earlier weights must be multiplied by, and how many of the new ones are not zero.
+    """
+    sums = self_terms = energies = zeros(scores, 1, 1)
+    top, before, n_used = sums + notes[probe, PEAK], notes[probe, PEAK], 0
+    for k in range(start, stop, width(sums)):
+        top = maximum(load(sums, scores, k), top)
+    peak = largest(top)
+    scale = 1 / (max(peak, 0) + 2)
+    for k in range(start, stop, width(sums)):
+        score = load(sums, scores, k)
+        if degree:
+            own = _power(maximum(score, 0) * scale, degree)
+            above, below = _power(maximum(score + 2, 0) * scale, degree), _power(maximum(score - 2, 0) * scale, degree)
+            weights, self_terms, energies = above - below, self_terms + ((own - below) - (above - own)), energies + own
+        else:
+            weights = (score - peak) * beta
+            counts = weights > math.log(_NEGLIGIBLE)
+            weights = where(counts, exp(weights), 0) if mask_bits(counts) else zeros(scores, 1, 1)
+        store(weights, scores, k)
+        sums, n_used = sums + weights, n_used + count_bits(mask_bits(weights > 0))
+    kept = ((max(before, 0) + 2) * scale) ** np.float64(degree) if degree else np.exp((before - peak) * beta)
+    notes[probe, PEAK], notes[probe, TOTAL] = peak, notes[probe, TOTAL] * kept + total(sums)
+    notes[probe, SELF_TERM] = notes[probe, SELF_TERM] * kept + total(self_terms)
+    notes[probe, ENERGY] = notes[probe, ENERGY] * kept + total(energies)
+    return kept, n_used
+
+
+@inlined
+def _mix_few(
+    weights: np.ndarray, start: int, count: int, rows: np.ndarray, first: int, out: np.ndarray, at: int
+) -> None:
+    """What the product would give, bit for bit, by visiting only the weights that are not zero."""
+    zero, stride = zeros(out, 1, 1), rows.shape[1]
+    for k in range(0, stride, width(zero)):
+        store(zero, out, at + k)
+    for place in range(0, count, width(zero)):
+        used = mask_bits(load(zero, weights, start + place) > 0)
+        while used:
+            pattern, used = place + lowest_bit(used), used & (used - np.uint64(1))
+            for k in range(0, stride, width(zero)):
+                term = weights[start + pattern] * load(zero, rows, (first + pattern) * stride + k)
+                store(load(zero, out, at + k) + term, out, at + k)
+
+
+@inner
+def _mix_block(
+    probes: np.ndarray,
+    start: int,
+    count: int,
+    columns: np.ndarray,
+    rows: np.ndarray,
+    beta: float,
+    degree: int,
+    scratch: tuple,
+    out: np.ndarray,
+    notes: np.ndarray,
+) -> None:
+    """One pass over the patterns with a running peak and total, so that no probes-by-patterns matrix is held."""
+    (scores, mixed, kept), like, stride = scratch, zeros(out, 1, 1), out.shape[1]
+    n_columns, step, origin, one = columns.shape[1] - 1, columns.shape[2], np.intp(0), np.intp(1)
+    for index in range(len(columns)):
+        first, at, n_used = index * (step - _SPARE), index * columns.shape[1] * step, 0
+        n_patterns, biases = min(step - _SPARE, len(rows) - first), (flat(columns), at + n_columns * step)
+        left, size = (flat(probes), start * stride, stride, one), (count, round_up(n_patterns, _SPARE), n_columns)
+        multiply(left, (flat(columns), at, step), (scores, origin, step), size, np.intp(ADD_BIAS), biases)
+        for row in range(count):
+            kept[row], n_new = _weigh(scores, row * step, row * step + size[1], beta, degree, notes, start + row)
+            n_used += n_new
+        if n_used * 6 < count * n_patterns:
+            for row in range(count):
+                _mix_few(scores, row * step, n_patterns, rows, first, mixed, row * stride)
+        else:
+            left, right = (scores, origin, step, one), (flat(rows), first * stride, stride)
+            multiply(left, right, (mixed, origin, stride), (count, stride, n_patterns), np.intp(PLAIN), biases)
+        for row in range(count):
+            gain = 1 / max(notes[start + row, TOTAL], _NEGLIGIBLE) if index == len(columns) - 1 else 1.0
+            for k in range(row * stride, (row + 1) * stride, width(like)):
+                store(
+                    (load(like, out, start * stride + k) * kept[row] + load(like, mixed, k)) * gain,
+                    out,
+                    start * stride + k,
+                )
+
+
+@kernel
+def _mix_blocks(
+    queue: np.ndarray,
+    probes: np.ndarray,
+    columns: np.ndarray,
+    rows: np.ndarray,
+    beta: float,
+    degree: int,
+    out: np.ndarray,
+    notes: np.ndarray,
+) -> None:
+    size, dtype = queue[2], out.dtype
+    scratch = (
+        aligned_zeros(size * columns.shape[2], dtype),
+        aligned_zeros(size * out.shape[1], dtype),
+        aligned_zeros(size, dtype),
+    )
+    while True:
+        start, stop = claim(queue)
+        if start >= stop:
+            return
+        _mix_block(probes, start, stop - start, columns, rows, beta, degree, scratch, out, notes)
+
+
+def mix(
+    patterns: RealPatterns, probes: np.ndarray, beta: float, degree: int = 0, n_threads: int = 1
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each probe's weighted mean of the patterns, and a row of notes on its weights.
+
+    A score s is a dot product plus the pattern's bias. With `degree` 0 the weights are the softmax of beta s. Otherwise
+    they are F(s + 2) - F(s - 2), for F(s) = max(s, 0)^degree. The notes are relative to exp(beta peak), or F(peak + 2).
+    """
+    dtype, n_probes = patterns.rows.dtype, len(probes)
+    out, notes = padded_zeros(*probes.shape, dtype), np.zeros((n_probes, 4))
+    notes[:, PEAK] = -np.inf
+    block = min(_PROBES, round_up(-(-n_probes // n_threads), 6))
+    arguments = (padded_copy(probes, dtype), patterns.columns, patterns.rows, float(beta), degree, out, notes)
+    run_blocks(_mix_blocks, arguments, n_probes, block, patterns.rows.nbytes / 2, n_threads)
+    return out[:, : probes.shape[1]], notes

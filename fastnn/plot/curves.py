@@ -1,0 +1,52 @@
+"""Line plots: training, recall and capacity."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+from sklearn.utils.validation import check_is_fitted
+
+from .canvas import axes_or_new
+
+_HEBB_CAPACITY = 0.138
+
+
+def training_curve(model: Any, ax: Axes | None = None) -> Axes:
+    """A map's quantization error, or a perceptron's training and validation loss, against the epoch."""
+    check_is_fitted(model)
+    if not hasattr(model, "loss_curve_") and not hasattr(model, "training_curve_"):
+        raise ValueError(f"This {type(model).__name__} has no training curve. A map gets one from fit.")
+    ax = axes_or_new(ax)
+    if hasattr(model, "training_curve_"):
+        ax.plot(model.training_curve_, marker=".")
+        ax.set_ylabel("Quantization error")
+    else:
+        for name, curve in ("Training", model.loss_curve_), ("Validation", model.validation_loss_curve_):
+            if curve:
+                ax.plot(np.arange(1, len(curve) + 1), curve, label=name, marker="." if len(curve) < 50 else None)
+        ax.set_ylabel("Loss")
+        ax.legend()
+    ax.set_xlabel("Epoch")
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    return ax
+
+
+def energy_path(memory: Any, probe: Any, ax: Axes | None = None) -> Axes:
+    """The energy of one probe as a `Hopfield` memory recalls it."""
+    energies, ax = memory.energy_path(probe), axes_or_new(ax)
+    ax.plot(energies, drawstyle="steps-post", marker="." if len(energies) < 50 else None)
+    ax.set(xlabel="Sweeps" if memory.update == "sync" else "Neurons flipped", ylabel="Energy")
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    return ax
+
+
+def capacity(curve: Any, ax: Axes | None = None) -> Axes:
+    """The result of `capacity_curve`."""
+    ax = axes_or_new(ax)
+    ax.plot(curve.loads, curve.overlaps, marker="o", label="Mean overlap")
+    ax.plot(curve.loads, curve.recalled, marker=".", label="Share recalled")
+    ax.axvline(_HEBB_CAPACITY, color="grey", linestyle=":", label="Hebb's limit")
+    ax.set(xlabel="Patterns per neuron", ylim=(-0.03, 1.03))
+    ax.legend()
+    return ax

@@ -1,0 +1,29 @@
+"""Images before and after recall."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib import pyplot as plt
+
+
+def restoration(
+    stored: Any, corrupted: Any, restored: Any, shape: tuple[int, int] | None = None, axes: Any = None, most: int = 10
+) -> np.ndarray:
+    """Three rows of up to `most` images, on a 3 x n array of axes. Flat patterns need `shape`. NaN shows in red."""
+    rows = {"Stored": stored, "Corrupted": corrupted, "Restored": restored}
+    stacks = [np.asarray(images, np.float64) for images in rows.values()]
+    stacks = [stack.reshape(-1, *(shape or stack.shape[1:]))[:most] for stack in stacks]
+    if stacks[0].ndim != 3 or len({stack.shape for stack in stacks}) > 1:
+        raise ValueError(
+            f"Need three equal stacks of two-dimensional images, or their shape; got {[s.shape for s in stacks]}."
+        )
+    count = len(stacks[0])
+    if axes is None:
+        axes = plt.subplots(3, count, figsize=(count + 0.5, 3.2), layout="constrained")[1]
+    axes, colours = np.reshape(axes, (3, count)), plt.get_cmap("gray").with_extremes(bad="tab:red")
+    for name, stack, row in zip(rows, stacks, axes, strict=True):
+        for image, ax in zip(stack, row, strict=True):
+            ax.imshow(image, cmap=colours, vmin=stacks[0].min(), vmax=stacks[0].max(), interpolation="nearest")
+            ax.set(xticks=[], yticks=[])
+        row[0].set_ylabel(name)
+    return axes

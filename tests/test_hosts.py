@@ -1,0 +1,72 @@
+"""What can only be seen from a fresh process."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import fastnn
+
+ROOT = Path(__file__).parent.parent
+
+
+def run(*arguments, cwd=ROOT, **environment):
+    done = subprocess.run(
+        [sys.executable, *arguments], cwd=cwd, env=os.environ | environment, capture_output=True, text=True, timeout=800
+    )
+    assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
+    return done.stdout
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
+@pytest.mark.parametrize("layer", ["omp", "workqueue"])
+def test_fits_work_in_forked_children_and_in_threads(layer):
+    if layer == "omp":
+        pytest.importorskip("numba.np.ufunc.omppool", exc_type=ImportError)
+    output = run("-m", "tests.host_program", NUMBA_THREADING_LAYER=layer)
+    assert output.splitlines() == ["fork True", "threads True", f"layer {layer}", "late thread True"]
+
+
+def test_the_kernels_with_bounds_checks_on_a_generic_processor():
+    arguments = ("-m", "pytest", "-q", "-x", "-p", "no:cacheprovider", "tests/kernels")
+    assert "skipped" not in run(*arguments, NUMBA_CPU_NAME="generic", NUMBA_BOUNDSCHECK="1")
+
+
+def test_importing_loads_nothing_heavy():
+    code = "import sys, fastnn{}; print(*sorted({{'numba', 'sklearn', 'matplotlib', 'pandas'}} & set(sys.modules)))"
+    assert run("-c", code.format("")).split() == []
+    assert run("-c", code.format(".kernels.som, fastnn.kernels.mlp, fastnn.kernels.hopfield")).split() == ["numba"]
+
+
+SHUFFLE = """
+import numpy as np
+from fastnn.kernels.random import shuffle
+shuffle(order := np.arange(20), 0)
+print(len(shuffle.stats.cache_hits), *order)
+"""
+
+
+@pytest.fixture
+def own_copy(tmp_path):
+    return shutil.copytree(
+        Path(fastnn.__file__).parent, tmp_path / "fastnn", ignore=shutil.ignore_patterns("__pycache__")
+    )
+
+
+def test_a_change_to_any_kernel_source_outdates_the_cache(own_copy):
+    def n_cache_hits():
+        return run("-c", SHUFFLE, cwd=own_copy.parent, NUMBA_CACHE_DIR="").split()[0]
+
+    assert [n_cache_hits(), n_cache_hits()] == ["0", "1"]
+    with (own_copy / "kernels/simd/lanes.py").open("a") as source:
+        source.write("\n")
+    assert n_cache_hits() == "0"
+
+
+def test_kernels_run_without_a_writable_cache(own_copy):
+    (blocked := own_copy / "kernels/__pycache__").touch()  # A file, so that not even root can make the folder.
+    nowhere = dict.fromkeys(["NUMBA_CACHE_DIR", "XDG_CACHE_HOME", "HOME"], str(blocked / "below"))
+    assert run("-c", SHUFFLE, cwd=own_copy.parent, **nowhere).split()[1:] == run("-c", SHUFFLE).split()[1:]
