@@ -11,6 +11,7 @@ import pytest
 import fastnn
 
 ROOT = Path(__file__).parent.parent
+GENERIC = {"NUMBA_CPU_NAME": "generic", "NUMBA_BOUNDSCHECK": "1"}
 
 
 def run(*arguments, cwd=ROOT, **environment):
@@ -31,8 +32,18 @@ def test_fits_work_in_forked_children_and_in_threads(layer):
 
 
 def test_the_kernels_with_bounds_checks_on_a_generic_processor():
-    arguments = ("-m", "pytest", "-q", "-x", "-p", "no:cacheprovider", "tests/kernels")
-    assert "skipped" not in run(*arguments, NUMBA_CPU_NAME="generic", NUMBA_BOUNDSCHECK="1")
+    arguments = (
+        "-m",
+        "pytest",
+        "-q",
+        "-x",
+        "-p",
+        "no:cacheprovider",
+        "tests/kernels",
+        "tests/hopfield/test_dense.py",
+        "tests/hopfield/test_minimize.py",
+    )
+    assert "skipped" not in run(*arguments, **GENERIC)
 
 
 def test_importing_loads_nothing_heavy():
@@ -70,3 +81,25 @@ def test_kernels_run_without_a_writable_cache(own_copy):
     (blocked := own_copy / "kernels/__pycache__").touch()  # A file, so that not even root can make the folder.
     nowhere = dict.fromkeys(["NUMBA_CACHE_DIR", "XDG_CACHE_HOME", "HOME"], str(blocked / "below"))
     assert run("-c", SHUFFLE, cwd=own_copy.parent, **nowhere).split()[1:] == run("-c", SHUFFLE).split()[1:]
+
+
+TRAVEL = """
+import pickle, sys
+import numpy as np
+from fastnn import DenseHopfield, Hopfield, MLPClassifier, SOM
+X = np.random.default_rng(0).normal(size=(60, 19))
+def answers(som, network, memory, dense):
+    return [som.predict(X), network.predict_proba(X), memory.recall(X > 0.3), dense.recall(X + 0.1)]
+if sys.argv[1] == "write":
+    network = MLPClassifier((5, 3), max_iter=2).fit(X, np.arange(60) % 3)
+    models = SOM(n_epochs=1).fit(X), network, Hopfield().fit(X[:2] > 0), DenseHopfield(beta=1).fit(X)
+    pickle.dump((models, answers(*models)), open(sys.argv[2], "wb"))
+else:
+    models, expected = pickle.load(open(sys.argv[2], "rb"))
+    print(all(np.allclose(*pair, atol=1e-5) for pair in zip(answers(*models), expected)))
+"""
+
+
+def test_a_pickle_travels_to_a_processor_with_wider_vectors(tmp_path):
+    run("-c", TRAVEL, "write", tmp_path / "models", **GENERIC)
+    assert run("-c", TRAVEL, "read", tmp_path / "models") == "True\n"

@@ -44,9 +44,14 @@ def dense_rows(X: Any, rows: Any) -> np.ndarray:
     return np.array(X[rows].toarray() if sparse.issparse(X) else X[rows], np.float64, order="C")
 
 
+def n_weighted(n_rows: int, weights: np.ndarray | None) -> int:
+    """How many rows have weight."""
+    return n_rows if weights is None else int(np.count_nonzero(weights))
+
+
 def sample_rows(n_rows: int, weights: np.ndarray | None, most: int) -> np.ndarray:
     """All the rows that have weight, or the same `most` random ones of them every time."""
-    n_usable = n_rows if weights is None else np.count_nonzero(weights)
+    n_usable = n_weighted(n_rows, weights)
     picks = (
         np.arange(n_usable)
         if n_usable <= most

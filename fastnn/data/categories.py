@@ -12,7 +12,8 @@ _FEW = 20
 _NUMBER_AS_WRITTEN = re.compile(r"[+\-(]?[$€£¥]? ?[+-]?[.,]?\d[\d.,'  ]*(e[+-]?\d+)? ?[$€£¥%)]?", re.IGNORECASE)
 _PLACEHOLDER = re.compile(r"[?.*_-]+|#?n/?a|nan|null|none|missing|unknown|[+-]?inf(inity)?|#\w+[!?]", re.IGNORECASE)
 _DATE = re.compile(
-    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}|\d\d?[- ][a-z]{3,9}[- ]\d{2,4}|[a-z]{3,9}\.? \d\d?, \d{4})([ T].*)?",
+    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}"
+    r"|\d\d?[- ][a-z]{3,9}[- ]\d{2,4}|[a-z]{3,9}\.? \d\d?, \d{4})([ T].*)?",
     re.IGNORECASE,
 )
 _ID_NAME = re.compile(r"(?i:(.*[ _.-])?id|index|row[ _]?(id|number|no)|unnamed: ?0)|.*[a-z](Id|ID)")

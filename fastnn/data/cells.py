@@ -30,7 +30,7 @@ class Labels(NamedTuple):
 
 def date_error(name: Any) -> ValueError:
     return ValueError(
-        f"Column {name!r} holds dates or times. Turn it into numbers, such as days since a start or the month, or drop it."
+        f"Column {name!r} holds dates or times. Turn it into numbers, such as days since a start, or drop it."
     )
 
 

@@ -63,4 +63,4 @@ def column_statistics(
     mean = np.where(low == high, low, (parts.weight * parts.mean).sum(axis=0) / divisor)
     squares = (parts.squares + parts.weight * (parts.mean - mean) ** 2).sum(axis=0)
     deviation = np.where(low < high, np.sqrt(squares / divisor), 0)
-    return ColumnStatistics(weight, mean, deviation, low, high, parts.has_missing.any(axis=0))
+    return ColumnStatistics(weight, mean, deviation, low, high, parts.has_missing.max(axis=0))

@@ -14,6 +14,7 @@ from ..data.fitting import all_or_nothing, progress
 from ..kernels.hopfield import dense, pack, signs
 from ..kernels.matmul import matmul
 from ..kernels.som import NearestUnits
+from ..kernels.som.screen import gain_for
 from .states import per_state, read_real_states, read_states
 
 _SEPARATION_SAMPLE = 1000
@@ -106,7 +107,7 @@ class DenseHopfield(BaseEstimator):
         # Centring and scaling change no result, and spare the products from cancellation and overflow.
         self._centre_ = rows.mean(axis=0, dtype=np.float64) * is_euclidean
         moved = rows - self._centre_
-        self._spread_ = float(abs(moved).max()) or 1.0
+        self._spread_ = 1 / gain_for(float(abs(moved).max()))
         moved /= self._spread_
         self._bias_, self._degree_ = -np.einsum("ij,ij->i", moved, moved) / 2 * is_euclidean, 0
         self._stored_ = dense.RealPatterns(moved, self._bias_, working_dtype(rows))
@@ -167,7 +168,7 @@ class DenseHopfield(BaseEstimator):
         return mixed, depth
 
     def _settle_binary(self, probes: np.ndarray) -> np.ndarray:
-        """Flip all the neurons that want to. Where that does not lower the energy, flip only the keenest, which must."""
+        """Flip all the neurons that want to; or, where that does not lower the energy, only the keenest."""
         states, moving = probes.copy(), np.arange(len(probes))
         fields, depth = self._fields(states)
         depth[(states == 0).any(axis=1)] = -np.inf

@@ -72,6 +72,7 @@ def _cool(annealer: Annealer, ends: tuple[float, float], n_sweeps: int, deadline
     """If the deadline is too near for all the sweeps, those that are left take larger steps down."""
     done, count = 0.0, min(n_sweeps, 1 if deadline < math.inf else annealer.sweeps_per_call)
     stride = 1.0
+    annealer.prepare(min(ends))
     with progress(n_sweeps, "Annealing", "sweep", verbose) as advance:
         while count > 0:
             started, places = perf_counter(), done + stride * np.arange(count)
@@ -138,7 +139,8 @@ def minimize_energy(
     n_neurons = matrix.shape[0]
     if n_neurons > MOST_NEURONS or n_neurons * n_runs > MOST_SPINS:
         raise ValueError(
-            f"{n_runs:,} runs of {n_neurons:,} neurons are past the limit of {MOST_NEURONS:,} neurons, or {MOST_SPINS:,} in all runs."
+            f"{n_runs:,} runs of {n_neurons:,} neurons are past the limit of "
+            f"{MOST_NEURONS:,} neurons, or {MOST_SPINS:,} in all runs."
         )
     linear = check_thresholds(thresholds, n_neurons)
     # For a QUBO, x = (1 + s) / 2.

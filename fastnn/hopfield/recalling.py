@@ -55,7 +55,7 @@ class Recalling:
             "n_threads": check_threads(self.n_threads),
         }
 
-    def _read_probes(self, probes: Any, clamp: Any, missing: Any) -> tuple[States, dict[str, np.ndarray]]:
+    def _read_probes(self, probes: Any, clamp: Any, missing: Any) -> tuple[States, dict[str, Any]]:
         """The probes, and the arguments of the kernel that have a row for each."""
         check_is_fitted(self)
         states = read_states(probes, "probes", self._form_, allows_unknown=True)
@@ -72,7 +72,7 @@ class Recalling:
             rows["keys"] = np.frombuffer(digests, np.uint64)
         return states, rows
 
-    def _relax(self, rows: dict[str, np.ndarray]) -> kernels.Relaxed:
+    def _relax(self, rows: dict[str, Any]) -> kernels.Relaxed:
         n_probes, dynamics, parts = len(rows["up"]), self._dynamics(), []
         with progress(n_probes, "Hopfield", "probe", self.verbose) as advance:
             for start in range(0, n_probes, step := max(200, n_probes // 20) if self.verbose else n_probes):

@@ -39,8 +39,7 @@ def as_rows(values: Any, name: str, form: Form | None) -> tuple[np.ndarray, tupl
     if (
         hasattr(values, "columns")
         or sparse.issparse(values)
-        or isinstance(values, np.ma.MaskedArray)
-        and values.ndim == 2
+        or (isinstance(values, np.ma.MaskedArray) and values.ndim == 2)
     ):
         table = read_table(values, form and form.names)
         values, names = table.numbers(), table.names
@@ -56,7 +55,8 @@ def as_rows(values: Any, name: str, form: Form | None) -> tuple[np.ndarray, tupl
     n_neurons = math.prod(form.shape)
     if not {values.shape, values.shape[1:]} & {form.shape, (n_neurons,)}:
         raise ValueError(
-            f"The {name} have shape {values.shape}, but this memory has {n_neurons} neurons, in patterns of shape {form.shape}."
+            f"The {name} have shape {values.shape}, but this memory has {n_neurons} neurons, "
+            f"in patterns of shape {form.shape}."
         )
     return values.reshape(-1, n_neurons), values.shape, form
 
@@ -79,7 +79,7 @@ def read_states(values: Any, name: str, form: Form | None = None, allows_unknown
             )
         up.append(pack(is_up))
         unknown.append(pack(is_unknown) if n_left else np.zeros_like(up[-1]))
-        n_zeros, n_negative = n_zeros + zeros, n_negative + negative
+        n_zeros, n_negative = n_zeros + int(zeros), n_negative + int(negative)
     if n_zeros and n_negative:
         raise ValueError(f"The {name} mix 0 and -1. Use one of them for the low state, and NaN for unknown neurons.")
     uses_zero = bool(n_zeros) or rows.dtype.kind in "bu" or (form.uses_zero and not n_negative)

@@ -43,7 +43,7 @@ def padded_zeros(n_rows: int, n_columns: int, dtype: Any) -> np.ndarray:
 
 
 def padded_copy(matrix: np.ndarray, dtype: Any) -> np.ndarray:
-    copy = padded_zeros(*matrix.shape, dtype)
+    copy = padded_zeros(len(matrix), matrix.shape[1], dtype)
     copy[:, : matrix.shape[1]] = matrix
     return copy
 
@@ -53,11 +53,11 @@ def frozen(array: np.ndarray, dtype: Any = None) -> np.ndarray:
     view = np.ascontiguousarray(array, dtype).view()
     if not view.flags.aligned:
         view = view.copy()
-    view.setflags(False)
+    view.setflags(write=False)
     return view
 
 
-def kernel_rows(X: Any) -> "np.ndarray | CsrRows":
+def kernel_rows(X: Any) -> Any:
     """A float array or a canonical SciPy CSR matrix, in the form that kernels take."""
     if isinstance(X, np.ndarray):
         return frozen(X)

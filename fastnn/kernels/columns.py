@@ -123,7 +123,7 @@ def float_rows(X: np.ndarray, dtype: Any, n_threads: int = 1) -> np.ndarray:
         return frozen(X, dtype)
     # Data frames hold columns, and NumPy's transposition of them would take as long as an epoch.
     out, view = np.empty(X.shape, dtype), X.view()
-    view.setflags(False)
+    view.setflags(write=False)
     run_blocks(_copy_rows, (view, out), len(X), 1024, 40 * X.shape[1], n_threads)
     return frozen(out)
 

@@ -1,11 +1,13 @@
 """The JIT and cache settings of every kernel."""
 
+import gc
 import hashlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from numba import config, njit
+from numba.core import event
 
 CHECKED = bool(config.BOUNDSCHECK)
 """Whether vector loads and stores check their bounds. `NUMBA_BOUNDSCHECK=1` turns it on."""
@@ -22,6 +24,29 @@ def _source_digest() -> str:
 
 
 _DIGEST = _source_digest()
+
+
+class _CollectorPause(event.Listener):
+    """Holds off the garbage collector while our functions compile, where it takes an eighth of the time in vain.
+
+    Numba's compiler lock keeps the calls in order.
+    """
+
+    def __init__(self) -> None:
+        self.resumes: list[bool] = []
+
+    def on_start(self, compilation: event.Event) -> None:
+        is_ours = (compilation.data["dispatcher"].py_func.__module__ or "").startswith(__package__)
+        self.resumes.append(is_ours and gc.isenabled())
+        if self.resumes[-1]:
+            gc.disable()
+
+    def on_end(self, compilation: event.Event) -> None:
+        if self.resumes and self.resumes.pop():
+            gc.enable()
+
+
+event.register("numba:compile", _CollectorPause())
 
 
 def kernel(function: Callable, **options: Any) -> Any:
@@ -44,7 +69,7 @@ def inner(function: Callable) -> Any:
 
     It counts no references: counts are atomic, and threads that share an array would fight over them.
     """
-    return njit(function, _nrt=False, no_cpython_wrapper=True, **_OPTIONS)
+    return njit(function, _nrt=False, no_cpython_wrapper=True, forceinline=False, **_OPTIONS)  # Or it is inherited.
 
 
 def inlined(function: Callable) -> Any:

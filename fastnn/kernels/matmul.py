@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from .arrays import frozen, padded, padded_copy, padded_zeros
-from .jit import inlined, inner, kernel
+from .jit import inlined, inner, kernel, pasted
 from .simd import (
     TILE_ROWS,
     TILE_VECTORS,
+    Lanes,
     Vectors,
     add_lane_pairs,
     add_narrow_product,
@@ -19,10 +20,10 @@ from .simd import (
     flat,
     height,
     lane_numbers,
+    lanewise,
     load,
     load_rows,
     load_square,
-    maximum,
     store_rows,
     transpose,
     where,
@@ -36,7 +37,30 @@ PLAIN, ADD_BIAS, ADD_BIAS_AND_RECTIFY, KEEP_WHERE_POSITIVE = range(4)
 
 # Narrow tiles need more rows to hide the latency of a multiply-add.
 _TALL = 8
+_THREE = min(3, TILE_VECTORS)  # Without enough registers this shape is unused, and need not be compiled.
 _ROWS_OF_TWO = _TALL if TILE_VECTORS == 4 else TILE_ROWS
+
+
+@lanewise
+def _gated(sums: Lanes, gate: Lanes) -> Lanes:
+    return (gate > 0).select(sums, 0)
+
+
+@lanewise
+def _biased(sums: Lanes, bias: Lanes, floor: Lanes) -> Lanes:
+    return floor.maximum(sums + bias)
+
+
+@pasted
+def _finish(sums: Vectors, out: tuple, n_rows: int, row: int, column: int, finish: int, extra: tuple) -> None:
+    at = row * out[2] + column
+    if finish == KEEP_WHERE_POSITIVE:
+        sums = _gated(sums, load_rows(sums, extra[0], extra[1] + at, out[2], n_rows - row))
+    elif finish != PLAIN:
+        sums = _biased(
+            sums, load(sums, extra[0], extra[1] + column), 0.0 if finish == ADD_BIAS_AND_RECTIFY else -np.inf
+        )
+    store_rows(sums, out[0], out[1] + at, out[2], n_rows - row)
 
 
 @inlined
@@ -44,26 +68,24 @@ def _strip(
     zero: Vectors, left: tuple, right: tuple, out: tuple, size: tuple, finish: int, extra: tuple, column: int
 ) -> int:
     """Compute the columns from `column` on that one tile covers, and return the next column."""
-    n_rows, n_columns, depth = size
-    # A layer with few outputs would leave half of each vector idle.
-    is_narrow = width(zero) == width(zeros(out[0], 1, 1)) and 2 * n_columns <= width(zero) and left[3] == 1
-    paired = depth & -2 if is_narrow else 0
+    n_rows, _, depth = size
     for row in range(0, n_rows, height(zero)):
-        sums, start = zero, left[1] + row * left[2]
-        if is_narrow:
-            sums = add_lane_pairs(
-                add_narrow_product(zero, (left[0], start, left[2], 1, n_rows - row), right, depth >> 1)
-            )
-        rows = (left[0], start + paired, left[2], left[3], n_rows - row)
-        sums = add_product(sums, rows, (right[0], right[1] + paired * right[2] + column, right[2]), depth - paired)
-        if finish == KEEP_WHERE_POSITIVE:
-            gate = load_rows(zero, extra[0], extra[1] + row * out[2] + column, out[2], n_rows - row)
-            sums = where(gate > 0, sums, 0)
-        elif finish != PLAIN:
-            floor = 0.0 if finish == ADD_BIAS_AND_RECTIFY else -np.inf
-            sums = maximum(floor, sums + load(zero, extra[0], extra[1] + column))
-        store_rows(sums, out[0], out[1] + row * out[2] + column, out[2], n_rows - row)
+        rows = (left[0], left[1] + row * left[2], left[2], left[3], n_rows - row)
+        sums = add_product(zero, rows, (right[0], right[1] + column, right[2]), depth)
+        _finish(sums, out, n_rows, row, column, finish, extra)
     return column + width(zero)
+
+
+@inlined
+def _narrow_strip(left: tuple, right: tuple, out: tuple, size: tuple, finish: int, extra: tuple) -> None:
+    """For a layer with so few outputs that they would leave half of each vector idle."""
+    zero, (n_rows, _, depth) = zeros(out[0], _TALL, 1), size
+    for row in range(0, n_rows, _TALL):
+        start, paired = left[1] + row * left[2], depth & -2
+        sums = add_lane_pairs(add_narrow_product(zero, (left[0], start, left[2], 1, n_rows - row), right, depth >> 1))
+        last = (right[0], right[1] + paired * right[2], right[2])
+        sums = add_product(sums, (left[0], start + paired, left[2], 1, n_rows - row), last, depth & 1)
+        _finish(sums, out, n_rows, row, np.intp(0), finish, extra)
 
 
 @inner
@@ -75,13 +97,16 @@ def multiply(left: tuple, right: tuple, out: tuple, size: tuple, finish: int, ex
     """
     data, column = out[0], np.intp(0)
     lanes = width(zeros(data, 1, 1))
+    if 2 * size[1] <= lanes and left[3] == 1:
+        _narrow_strip(left, right, out, size, finish, extra)
+        return
     while column < size[1]:
         n_vectors = (size[1] - column + lanes - 1) // lanes
         # One lone vector is slow, so five are done as three and two.
         if TILE_VECTORS == 4 and n_vectors >= 4 and n_vectors != 5:
-            column = _strip(zeros(data, TILE_ROWS, 4), left, right, out, size, finish, extra, column)
+            column = _strip(zeros(data, TILE_ROWS, TILE_VECTORS), left, right, out, size, finish, extra, column)
         elif TILE_VECTORS == 4 and n_vectors >= 3:
-            column = _strip(zeros(data, TILE_ROWS, 3), left, right, out, size, finish, extra, column)
+            column = _strip(zeros(data, TILE_ROWS, _THREE), left, right, out, size, finish, extra, column)
         elif n_vectors >= 2:
             column = _strip(zeros(data, _ROWS_OF_TWO, 2), left, right, out, size, finish, extra, column)
         else:

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from ..data.arguments import check_flag, check_sample_weight, check_threads
+from ..data.arguments import check_flag, check_sample_weight, check_threads, is_auto
+from ..data.blocks import n_weighted
 from ..data.encoder import Encoder
 from ..data.fitting import all_or_nothing, draw_seed
 from ..data.tables import Table, learn_columns, match_columns
@@ -46,6 +47,7 @@ class BaseMLP(FittedMLP, BaseEstimator, ABC):
 
     hidden_layer_sizes: Any
     preprocess: bool
+    early_stopping: bool | str
     warm_start: bool
     random_state: Any
     verbose: bool
@@ -59,7 +61,8 @@ class BaseMLP(FittedMLP, BaseEstimator, ABC):
         """What `score` would give."""
 
     def _store_arguments(self, arguments: dict[str, Any]) -> None:
-        vars(self).update({name: value for name, value in arguments.items() if name != "self"})
+        for name in arguments.keys() - {"self"}:
+            setattr(self, name, arguments[name])
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -113,7 +116,7 @@ class BaseMLP(FittedMLP, BaseEstimator, ABC):
         else:
             self._encoder_.check(table, n_threads)
 
-        n_rows = table.shape[0] if targets.weights is None else np.count_nonzero(targets.weights)
+        n_rows = n_weighted(table.shape[0], targets.weights)
         settings = check_settings(self, (n_rows, self._encoder_.n_inputs, targets.n_outputs), is_incremental)
         if is_incremental and settings.early_stopping:
             raise ValueError("partial_fit does not support early_stopping=True.")
@@ -126,16 +129,11 @@ class BaseMLP(FittedMLP, BaseEstimator, ABC):
             validation = self._examples(table, held_targets, networks.parameters.dtype, n_threads)
         loss_limit = _LARGEST_SOUND_LOSS if self._encoder_.clips and is_first else math.inf
         loss_share = 1 / targets.n_outputs if targets.output == "identity" else 1.0
+        # The recipe's own early stopping needs only the loss, and scoring would slow a small fit by a fifth.
+        is_scored = validation is not None or settings.monitors_score or not is_auto(self.early_stopping)
+        score = self._score_network if is_scored else None
         job = Job(
-            settings,
-            examples,
-            validation,
-            targets.strata,
-            self._score_network,
-            targets.huber,
-            loss_share,
-            loss_limit,
-            is_incremental,
+            settings, examples, validation, targets.strata, score, targets.huber, loss_share, loss_limit, is_incremental
         )
         self._adopt(train_all(networks, job, n_threads, self.verbose))
 

@@ -59,6 +59,7 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
     """
 
     class_weight: Any
+    classes_: np.ndarray
 
     def __init__(
         self,

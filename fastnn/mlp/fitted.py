@@ -115,7 +115,7 @@ class FittedMLP:
             and X.flags.carray
         ):
             rows, networks = X.view(), self._networks_
-            rows.setflags(False)
+            rows.setflags(False)  # type: ignore[call-arg]  # A keyword would take a tenth longer.
             out = np.empty((len(X), self._n_columns_), dtype if keeps_float32 else FLOAT64)
             if predict_rows(ALL_ROWS, rows, None, self._encoder_.scaling, networks.layout, networks.parameters, out):
                 return out

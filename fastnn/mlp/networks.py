@@ -3,6 +3,7 @@
 import copy
 import math
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -67,37 +68,50 @@ class Networks:
         cls, widths: tuple[int, ...], activation: str, output: str, dtype: Any, count: int, seed: int
     ) -> "Networks":
         """Glorot's uniform start. For one network it is the start that scikit-learn makes from the same seed."""
-        n_parameters = count * sum(
-            (fan_in + 1) * max(fan_out, 16) for fan_in, fan_out in zip(widths, widths[1:], strict=False)
-        )
+        n_parameters = count * sum((fan_in + 1) * max(fan_out, 16) for fan_in, fan_out in pairwise(widths))
         if n_parameters > MOST_PARAMETERS:
             raise ValueError(
                 f"{count} network(s) with layers of {widths} are past the limit of {MOST_PARAMETERS:,} weights."
             )
-        layout = make_layout(widths, ACTIVATIONS[activation], ACTIVATIONS[output], dtype)
-        parameters, rng = zero_parameters(layout, dtype, count), np.random.RandomState(seed % 2**32)
-        for row in parameters:
-            for layer in layer_views(row, layout):
+        networks, rng = (
+            cls._zeros(widths, activation, output, dtype, [History(0) for _ in range(count)]),
+            np.random.RandomState(seed % 2**32),
+        )
+        for row in networks.parameters:
+            for layer in layer_views(row, networks.layout):
                 bound = math.sqrt((2 if activation == "logistic" else 6) / (sum(layer.shape) - 1))
                 layer[:] = rng.uniform(-bound, bound, layer.shape)
-        histories = [History(int(seed)) for seed in rng.randint(2**61, size=count, dtype=np.int64)]
-        return cls(
-            widths,
-            activation,
-            output,
-            layout,
-            parameters,
-            padded_zeros(2 * count, parameters.shape[1], dtype),
-            histories,
-        )
+        for history in networks.histories:
+            history.seed = int(rng.randint(2**61, dtype=np.int64))
+        return networks
+
+    @classmethod
+    def _zeros(
+        cls, widths: tuple[int, ...], activation: str, output: str, dtype: Any, histories: list[History]
+    ) -> "Networks":
+        layout = make_layout(widths, ACTIVATIONS[activation], ACTIVATIONS[output], dtype)
+        parameters = zero_parameters(layout, dtype, len(histories))
+        moments = padded_zeros(2 * len(histories), parameters.shape[1], dtype)
+        return cls(widths, activation, output, layout, parameters, moments, histories)
 
     def __len__(self) -> int:
         return len(self.parameters)
 
-    def __setstate__(self, state: dict) -> None:
-        # Unpickled arrays are not aligned for vectors, and may be read-only.
-        arrays = {name: padded_copy(state[name], state[name].dtype) for name in ("parameters", "moments")}
-        vars(self).update(state, layout=np.array(state["layout"]), **arrays)
+    def __reduce__(self) -> tuple:
+        # The padding suits this processor's vectors, and so must not travel to another.
+        rows = [*self.parameters, *self.moments]
+        numbers = np.array([np.concatenate(layer_views(row, self.layout), axis=None) for row in rows])
+        return self._from_unpadded, (self.widths, self.activation, self.output, numbers, self.histories)
+
+    @classmethod
+    def _from_unpadded(
+        cls, widths: tuple[int, ...], activation: str, output: str, numbers: np.ndarray, histories: list[History]
+    ) -> "Networks":
+        networks = cls._zeros(widths, activation, output, numbers.dtype, histories)
+        for row, values in zip([*networks.parameters, *networks.moments], numbers, strict=True):
+            for layer in layer_views(row, networks.layout):
+                layer[:], values = values[: layer.size].reshape(layer.shape), values[layer.size :]
+        return networks
 
     def chosen(self, members: list[int] | range) -> "Networks":
         """A copy of some of the networks."""

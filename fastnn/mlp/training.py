@@ -39,7 +39,7 @@ class Job(NamedTuple):
     examples: Examples
     validation: Examples | None
     strata: np.ndarray | None
-    score: Callable[[Networks, Examples], float]
+    score: Callable[[Networks, Examples], float] | None
     huber: float
     loss_share: float  # As in scikit-learn, a regression reports the mean over its targets, but descends their sum.
     loss_limit: float  # A loss above this has diverged.
@@ -73,8 +73,8 @@ def _held_out(used: np.ndarray, strata: np.ndarray | None, fraction: float, seed
     count = min(math.ceil(fraction * len(used)), len(spare))
     if not count:
         raise ValueError(
-            f"early_stopping found no row to validate on, with n_samples={len(used)} and validation_fraction={fraction}. "
-            "Give more rows, pass X_val and y_val, or turn it off."
+            f"early_stopping found no row to validate on, with n_samples={len(used)} and "
+            f"validation_fraction={fraction}. Give more rows, pass X_val and y_val, or turn it off."
         )
     is_held = np.zeros(len(used), bool)
     is_held[spare[((np.arange(count) + 0.5) * len(spare) / count).astype(np.intp)]] = True
@@ -99,14 +99,11 @@ def _note_progress(history: History, value: float, best: float, tol: float) -> N
 def _validate(network: Networks, job: Job, validator: Trainer) -> bool:
     """Extend the validation curves, and say whether these are the best weights so far."""
     assert job.validation is not None
-    history, loss, score = (
-        network.histories[0],
-        validator.loss(job.validation.used) * job.loss_share,
-        job.score(network, job.validation),
-    )
+    history, loss, score = network.histories[0], validator.loss(job.validation.used) * job.loss_share, None
     history.validation_losses.append(loss)
-    history.validation_scores.append(score)
-    value = -score if job.settings.monitors_score else loss
+    if job.score:
+        history.validation_scores.append(score := job.score(network, job.validation))
+    value = -score if score is not None and job.settings.monitors_score else loss
     if job.settings.early_stopping:
         _note_progress(history, value, history.best_validation, job.settings.tol)
     if is_best := value < history.best_validation:

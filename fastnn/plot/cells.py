@@ -32,7 +32,8 @@ class Cells:
 
     def draw(self, ax: Axes | None, **style: Any) -> tuple[Axes, PolyCollection]:
         ax, outlines = axes_or_new(ax, self.figure_size(5.5)), self.centres[:, None] + self.corners
-        cells = PolyCollection(list(outlines), **{"edgecolors": "face", "linewidths": 0.3} | style)
+        style.setdefault("edgecolors", "face")
+        cells = PolyCollection(list(outlines), linewidths=0.6, **style)
         ax.add_collection(cells)
         (left, top), (right, bottom) = outlines.min(axis=(0, 1)), outlines.max(axis=(0, 1))
         ax.set(xlim=(left, right), ylim=(bottom, top), aspect="equal")

@@ -28,7 +28,7 @@ def training_curve(model: Any, ax: Axes | None = None) -> Axes:
         ax.set_ylabel("Loss")
         ax.legend()
     ax.set_xlabel("Epoch")
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
     return ax
 
 
@@ -37,7 +37,7 @@ def energy_path(memory: Any, probe: Any, ax: Axes | None = None) -> Axes:
     energies, ax = memory.energy_path(probe), axes_or_new(ax)
     ax.plot(energies, drawstyle="steps-post", marker="." if len(energies) < 50 else None)
     ax.set(xlabel="Sweeps" if memory.update == "sync" else "Neurons flipped", ylabel="Energy")
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
     return ax
 
 

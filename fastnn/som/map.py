@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from ..data.arguments import check_sample_weight
+from ..data.blocks import n_weighted
 from ..data.fitting import all_or_nothing, draw_seed, progress
 from ..data.statistics import column_statistics
 from ..data.tables import learn_columns, match_columns
@@ -15,7 +16,7 @@ from .reading import MapReading
 from .settings import MOST_WEIGHTS, MapArguments, check_settings
 from .space import Space, column_scales
 from .start import Start
-from .training import Curve, OnlineTraining, Training, polish, train_batch
+from .training import POLISH_EPOCHS, Curve, OnlineTraining, Training, polish, train_batch
 
 
 class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MapReading, MapArguments):
@@ -78,17 +79,19 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MapReading, MapArgu
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Train a new map."""
         with all_or_nothing(self):
-            training, codebook = self._start(X, sample_weight)
+            training, codebook, start = self._start(X, sample_weight)
             settings, curve = training.settings, Curve(training)
-            n_rows = training.X.shape[0] if training.weights is None else np.count_nonzero(training.weights)
+            n_rows = n_weighted(training.X.shape[0], training.weights)
             n_epochs = settings.epochs_for(self.grid_, n_rows)
-            self.n_epochs_ = n_epochs + settings.n_polish_epochs
+            # With a unit for every distinct row there is no quantization error to trade.
+            is_polished = settings.may_polish and start.n_distinct_rows(20 * len(codebook)) > len(codebook)
+            self.n_epochs_ = n_epochs + POLISH_EPOCHS * is_polished
             self._schedule_ = Schedule(self.sigma_, settings.rate, n_rows * self.n_epochs_)
             with progress(self.n_epochs_, "SOM", "epoch", self.verbose) as advance:
                 if n_epochs and not settings.is_online:
                     train_batch(training, codebook, np.geomspace(*self.sigma_, n_epochs), curve, advance)
-                    if settings.n_polish_epochs:
-                        polish(training, codebook, settings.n_polish_epochs, curve, advance)
+                    if is_polished:
+                        polish(training, codebook, curve, advance)
                 elif n_epochs:
                     online = OnlineTraining(training, codebook, self._schedule_)
                     for _ in range(self.n_epochs_):
@@ -109,7 +112,7 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MapReading, MapArgu
         is_first = not self.__sklearn_is_fitted__()
         with all_or_nothing(self, afresh=is_first):
             if is_first:
-                training, codebook = self._start(X, sample_weight)
+                training, codebook, _ = self._start(X, sample_weight)
             else:
                 settings, table = check_settings(self), match_columns(self, X)
                 rows, weights = table.numbers(), check_sample_weight(sample_weight, table.shape[0])
@@ -139,7 +142,7 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MapReading, MapArgu
     def _n_features_out(self) -> int:
         return len(self.grid_.shape)
 
-    def _start(self, X: Any, sample_weight: Any) -> tuple[Training, np.ndarray]:
+    def _start(self, X: Any, sample_weight: Any) -> tuple[Training, np.ndarray, Start]:
         """Check everything, fix the grid and the space, and place the units."""
         settings, table = check_settings(self), learn_columns(self, X)
         rows, weights = table.numbers(), check_sample_weight(sample_weight, table.shape[0])
@@ -162,4 +165,4 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MapReading, MapArgu
         self.sigma_, self._seed_ = settings.sigma_for(self.grid_), draw_seed(self.random_state)
         self._typical_weight_ = 1.0 if weights is None else weights[weights > 0].mean()
         training = Training(rows, weights, statistics, self.grid_, self._space_, settings)
-        return training, start.codebook(self.grid_, settings.init, self._seed_)
+        return training, start.codebook(self.grid_, settings.init, self._seed_), start

@@ -161,7 +161,7 @@ class MapReading:
         return classes, counts.reshape(*self.grid_.shape, -1)
 
     def label_units(self, X: Any, y: Any, sample_weight: Any = None) -> np.ndarray:
-        """Each unit's commonest class, in the shape of the map. A unit without rows takes the nearest labelled unit's."""
+        """Each unit's commonest class, in the shape of the map. An empty unit takes the nearest labelled one's."""
         classes, counts = self.class_counts(X, y, sample_weight)
         counts, codebook = counts.reshape(-1, len(classes)), self._codebook()
         labelled = np.flatnonzero(counts.any(axis=1))

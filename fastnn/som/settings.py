@@ -90,13 +90,13 @@ class Settings(NamedTuple):
         return min(1000, math.ceil(500 * grid.n_units / n_rows)) if self.is_online else 20
 
     @property
-    def n_polish_epochs(self) -> int:
+    def may_polish(self) -> bool:
         """Only a wholly automatic schedule is followed by polishing."""
-        return 30 * (self.sigma is None and self.n_epochs is None and self.kind == GAUSSIAN and not self.is_online)
+        return self.sigma is None and self.n_epochs is None and self.kind == GAUSSIAN and not self.is_online
 
 
 def _first_and_last(name: str, value: Any, high: float) -> tuple[float, float]:
-    pair = (value, value) if isinstance(value, Real) else value
+    pair: Any = (value, value) if isinstance(value, Real) else value
     if np.shape(pair) != (2,):
         raise ValueError(f"{name} must be a number or a pair (first, last); got {value!r}.")
     first, last = (check_real(name, number, 0, high, "(]" if high < math.inf else "()") for number in pair)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..data.blocks import dense_rows, sample_rows
+from ..data.blocks import dense_rows, n_weighted, sample_rows
 from ..data.statistics import ColumnStatistics
 from ..kernels.matmul import matmul
 from ..kernels.som import Grid
@@ -56,7 +56,8 @@ class Start:
         largest = np.take_along_axis(directions, abs(directions).argmax(axis=1)[:, None], axis=1)
         return np.sqrt(np.maximum(variances[::-1], 0)), directions * np.sign(largest)
 
-    def _n_distinct_rows(self, most: int) -> int:
+    def n_distinct_rows(self, most: int) -> int:
+        """Among a sample of at most `most` rows."""
         rows = sample_rows(self.X.shape[0], self.weights, most)
         spread = np.maximum(self.statistics.deviation, 1e-150)
         mixing, step = (
@@ -73,7 +74,7 @@ class Start:
 
     def shape(self, needs_even_rows: bool) -> tuple[int, int]:
         """About 5 sqrt(n) units for n distinct rows, in a sheet as oblong as the data, up to two to one."""
-        n_units = 5 * math.sqrt(self._n_distinct_rows((_MOST_AUTO_UNITS // 5) ** 2))
+        n_units = 5 * math.sqrt(self.n_distinct_rows((_MOST_AUTO_UNITS // 5) ** 2))
         first, second = np.append(self._components[0], 0)[:2]
         ratio = first / max(second, first / 2) if first else 1
         n_rows = max(2, round(math.sqrt(n_units * ratio)))
@@ -106,8 +107,11 @@ class Start:
     def _by_sample(self, grid: Grid, rng: np.random.Generator) -> np.ndarray:
         """Rows drawn by their weight, with means in their missing cells."""
         n_rows, weights = self.X.shape[0], self.weights
-        n_usable, shares = (n_rows, None) if weights is None else (np.count_nonzero(weights), weights / weights.sum())
-        codebook = dense_rows(self.X, rng.choice(n_rows, grid.n_units, replace=n_usable < grid.n_units, p=shares))
+        shares, repeats = (
+            None if weights is None else weights / weights.sum(),
+            n_weighted(n_rows, weights) < grid.n_units,
+        )
+        codebook = dense_rows(self.X, rng.choice(n_rows, grid.n_units, replace=repeats, p=shares))
         return np.where(np.isnan(codebook), self.statistics.mean, codebook)
 
     def _at_random(self, grid: Grid, rng: np.random.Generator) -> np.ndarray:

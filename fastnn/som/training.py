@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ..data.blocks import block_rows, blocks, dense_rows, is_ready, part, sample_rows, working_dtype
+from ..data.blocks import block_rows, blocks, dense_rows, is_ready, n_weighted, part, sample_rows, working_dtype
 from ..data.statistics import ColumnStatistics
 from ..kernels.arrays import kernel_rows
 from ..kernels.random import shuffle
@@ -16,7 +16,7 @@ from .settings import Settings
 from .space import Matcher, Space
 
 _CURVE_ROWS = 480
-_POLISH_ROWS_PER_UNIT = 60
+POLISH_EPOCHS, _POLISH_ROWS_PER_UNIT = 30, 60
 
 
 class Training(NamedTuple):
@@ -70,15 +70,15 @@ def train_batch(training: Training, codebook: np.ndarray, sigmas: np.ndarray, cu
         advance(error=error)
 
 
-def polish(training: Training, codebook: np.ndarray, n_epochs: int, curve: Curve, advance: Callable) -> None:
+def polish(training: Training, codebook: np.ndarray, curve: Curve, advance: Callable) -> None:
     """Lower both errors of an ordered map in place. On a large table, each epoch takes another slice of the rows."""
     X, weights, statistics, grid, space, settings = training
     bounds = np.array([statistics.low, statistics.high])
     rule = PolishRule(grid, bounds, bool(statistics.has_missing.any()), settings.n_threads)
-    n_usable = X.shape[0] if weights is None else np.count_nonzero(weights)
+    n_usable = n_weighted(X.shape[0], weights)
     n_slices, error_share = max(1, n_usable // (_POLISH_ROWS_PER_UNIT * max(grid.n_units, 300))), 1.0
-    for epoch in range(n_epochs):
-        left, chosen = 1 - epoch / n_epochs, slice(epoch * 7919 % n_slices, None, n_slices)
+    for epoch in range(POLISH_EPOCHS):
+        left, chosen = 1 - epoch / POLISH_EPOCHS, slice(epoch * 7919 % n_slices, None, n_slices)
         rows, row_weights = (X, weights) if n_slices == 1 else (X[chosen], part(weights, chosen))
         matcher = Matcher(codebook, space, rows.shape[0], settings.n_threads)
         error = curve.add(codebook, matcher)

@@ -10,6 +10,7 @@ from fastnn import minimize_energy
 from fastnn.hopfield import minimize
 from fastnn.kernels.arrays import kernel_rows
 from fastnn.kernels.hopfield import Annealer
+from fastnn.kernels.hopfield import annealer as annealer_module
 
 from ..reference import hopfield as reference
 from ..strategies import rngs, sizes
@@ -57,14 +58,19 @@ def test_the_descent_is_the_hopfield_update(rng, n, density, is_whole, n_runs):
     )
 
 
-@pytest.mark.parametrize("is_whole", [False, True])
-def test_sweeps_sample_the_boltzmann_distribution(is_whole):
+@pytest.mark.parametrize(
+    ("n_isolated", "coldest"), [(0, 3), (5, 3), (9, 3), (0, 1e-9)], ids=["dense", "two blocks", "int16", "float32"]
+)
+def test_sweeps_sample_the_boltzmann_distribution(monkeypatch, n_isolated, coldest):
+    monkeypatch.setattr(annealer_module, "_DENSE_SHARE", 0.1)
     rng = np.random.default_rng(3)
-    (weights, _), thresholds = problem(rng, 4, is_whole=is_whole), np.array([1.0, 0, -1, 2])
-    annealer = Annealer(kernel_rows(sparse.csr_array(weights)), thresholds, rng.integers(2, size=(32_000, 4)), 0)
+    (weights, _), thresholds = problem(rng, 4), np.array([1.0, 0, -1, 2])
+    padded = kernel_rows(sparse.csr_array(np.pad(weights, (n_isolated, 0))))
+    annealer = Annealer(padded, np.pad(thresholds, (n_isolated, 0)), rng.integers(2, size=(32_000, 4 + n_isolated)), 0)
+    annealer.prepare(coldest)
     annealer.sweep(np.full(60, 3.0))
     odds = np.exp(-reference.energy(weights, all_states(4), thresholds) / 3)
-    shares = np.bincount((annealer.states() > 0) @ [8, 4, 2, 1], minlength=16) / 32_000
+    shares = np.bincount((annealer.states()[:, -4:] > 0) @ [8, 4, 2, 1], minlength=16) / 32_000
     np.testing.assert_allclose(shares, odds / odds.sum(), atol=0.01)
 
 

@@ -1,35 +1,66 @@
 """Annealed asynchronous updates, with a run in each vector lane.
 
-A state holds, for each neuron, a byte for each run of a group: -1 where the neuron is up, and 0 where it is down. As a
-mask, that picks out the couplings to add, so a field needs no multiplication.
+A state holds, for each neuron, a byte for each run of a group: -1 where the neuron is up, and 0 where it is down. Half
+of a neuron's field is its offset plus the sum of its couplings to the neurons that are up.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from ..jit import inlined, kernel_without_allocation
+from ..arrays import aligned_zeros
+from ..jit import inlined, kernel, kernel_without_allocation
 from ..random import random_bits
-from ..simd import Lanes, Vectors, convert, lanewise, load, mask_bits, store, where, zero_row
+from ..simd import (
+    TILE_VECTORS,
+    Lanes,
+    Vectors,
+    add_product,
+    convert,
+    lanewise,
+    load,
+    mask_bits,
+    minimum,
+    store,
+    store_rows,
+    where,
+    width,
+    zero_row,
+    zeros,
+)
 from ..threads import claim
 
 GROUP_RUNS = 32
 # Each update takes a run's noise from a random place in a table of this many draws, which stays in the cache.
 NOISE_SIZE = 2048
-UNROLL = 4
+UNROLL, DENSE_BLOCK = 4, 8
+_DENSE_VECTORS = TILE_VECTORS // 2
 
 
-class Problem(NamedTuple):
-    """Sparse rows of couplings, in int16, float32 or float64. Each row is padded to a multiple of `UNROLL`.
-
-    Half of neuron i's field is `offsets[i]` plus the sum of its couplings to the neurons that are up.
-    """
+class SparseProblem(NamedTuple):
+    """Rows of couplings in int16, float32 or float64, each padded to a multiple of `UNROLL`."""
 
     starts: np.ndarray
     neighbours: np.ndarray  # Times `GROUP_RUNS`.
     couplings: np.ndarray
     offsets: np.ndarray
-    ties: np.ndarray  # Half fields that are no larger than this count as zero in the final descent.
+
+
+class DenseProblem(NamedTuple):
+    """A square int16 matrix, padded to a multiple of `DENSE_BLOCK`, and the same memory as int32 pairs."""
+
+    couplings: np.ndarray
+    pairs: np.ndarray
+    offsets: np.ndarray
+
+
+class Heat(NamedTuple):
+    """A sweep is made at each temperature. `draws` are exponential with mean 1."""
+
+    temperatures: np.ndarray
+    draws: np.ndarray
+    seed: int
+    first_sweep: int
 
 
 @lanewise
@@ -41,73 +72,132 @@ def _add_if_up(sums: Lanes, coupling: Lanes, mask: Lanes) -> Lanes:
 
 
 @inlined
-def _half_fields(problem: Problem, neuron: int, states: np.ndarray, base: int) -> Vectors:
+def _half_fields(problem: SparseProblem, neuron: int, states: np.ndarray) -> Vectors:
     first = second = third = fourth = zero_row(problem.couplings, GROUP_RUNS)
     couplings, neighbours = problem.couplings, problem.neighbours
     for step in range((problem.starts[neuron + 1] - problem.starts[neuron]) >> 2):
         k = np.uintp(problem.starts[neuron] + UNROLL * step)
         one, two, three = k + np.uintp(1), k + np.uintp(2), k + np.uintp(3)
-        first = _add_if_up(first, couplings[k], load(first, states, base + neighbours[k]))
-        second = _add_if_up(second, couplings[one], load(first, states, base + neighbours[one]))
-        third = _add_if_up(third, couplings[two], load(first, states, base + neighbours[two]))
-        fourth = _add_if_up(fourth, couplings[three], load(first, states, base + neighbours[three]))
+        first = _add_if_up(first, couplings[k], load(first, states, neighbours[k]))
+        second = _add_if_up(second, couplings[one], load(first, states, neighbours[one]))
+        third = _add_if_up(third, couplings[two], load(first, states, neighbours[two]))
+        fourth = _add_if_up(fourth, couplings[three], load(first, states, neighbours[three]))
     return (first + second) + (third + fourth) + problem.offsets[neuron]
 
 
-@kernel_without_allocation
-def anneal(
-    queue: np.ndarray,
-    problem: Problem,
-    states: np.ndarray,
-    temperatures: np.ndarray,
-    draws: np.ndarray,
-    noise: np.ndarray,
-    seed: int,
-    first_sweep: int,
-) -> None:
-    """Give each group of runs a Metropolis sweep at each temperature.
+@inlined
+def _begin_sweep(heat: Heat, sweep: int, group: int, noise: np.ndarray) -> np.uint64:
+    """Scale the draws to the temperature, and return the state of the generator that picks among them."""
+    like, ceiling = zeros(heat.draws, 1, 1), 32_000.0 if noise.itemsize == 2 else 2e9
+    for k in range(0, len(noise), width(like)):
+        store(minimum(load(like, heat.draws, k) * (heat.temperatures[sweep] / 4), ceiling), noise, k)
+    return random_bits(np.intp(random_bits(heat.seed, group)), heat.first_sweep + sweep)
 
-    `draws` are exponential with mean 1, and `noise` has a row as long for each group. A flip raises the energy by four
-    times the half field that holds the neuron, and is made if that is below the temperature times a draw.
-    """
-    like, n_neurons = zero_row(problem.couplings, GROUP_RUNS), states.shape[1]
-    ceiling = 32_000.0 if noise.itemsize == 2 else np.inf
+
+@inlined
+def _metropolis(fields: Vectors, states: np.ndarray, neuron: int, noise: np.ndarray, place: np.uint64) -> np.uint64:
+    """A flip raises the energy by four times the half field that holds the neuron, and is made if the noise allows."""
+    place = place * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+    allowed = load(fields, noise, np.intp(place >> np.uint64(40)) & (NOISE_SIZE - 1))
+    state = load(fields, states, neuron * GROUP_RUNS)
+    store(where(where(state < 0, fields, 0 - fields) <= allowed, state ^ -1, state), states, neuron * GROUP_RUNS)
+    return place
+
+
+@inlined
+def _sweep_sparse(problem: SparseProblem, states: np.ndarray, noise: np.ndarray, place: np.uint64) -> None:
+    for neuron in range(len(states)):
+        place = _metropolis(_half_fields(problem, neuron, states), states, neuron, noise, place)
+
+
+@kernel
+def anneal_sparse(queue: np.ndarray, problem: SparseProblem, states: np.ndarray, heat: Heat) -> None:
+    """Metropolis sweeps for each group of runs."""
+    noise = aligned_zeros(len(heat.draws), problem.offsets.dtype)
     while True:
         group, stop = claim(queue)
         if group >= stop:
             return
-        base, table = group * n_neurons * GROUP_RUNS, group * noise.shape[1]
-        for sweep in range(len(temperatures)):
-            for k in range(0, noise.shape[1], GROUP_RUNS):
-                scaled = convert(load(like, draws, k), temperatures) * (temperatures[sweep] / 4)
-                store(where(scaled < ceiling, scaled, ceiling), noise, table + k)
-            place = random_bits(np.intp(random_bits(seed, group)), first_sweep + sweep)
-            for neuron in range(n_neurons):
-                place = place * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-                allowed = load(like, noise, table + np.intp(place >> np.uint64(40)) % NOISE_SIZE)
-                at, field = base + neuron * GROUP_RUNS, _half_fields(problem, neuron, states, base)
-                state = load(like, states, at)
-                flips = where(state < 0, field, 0 - field) <= allowed
-                store(where(flips, state ^ -1, state), states, at)
+        own = states[group]
+        for sweep in range(len(heat.temperatures)):
+            _sweep_sparse(problem, own, noise, _begin_sweep(heat, sweep, group, noise))
+
+
+@inlined
+def _pair_up(states: np.ndarray, start: int, stop: int, pairs: np.ndarray) -> None:
+    """Copy states as 0 and 1 into the two halves of int32 lanes."""
+    like = zero_row(pairs, GROUP_RUNS)
+    for neuron in range(start, stop):
+        is_up, at = convert(load(like, states, neuron * GROUP_RUNS), like), (neuron >> 1) * GROUP_RUNS
+        store(load(like, pairs, at) | is_up & 0x10000 if neuron & 1 else is_up & 1, pairs, at)
+
+
+@inlined
+def _sweep_dense(
+    problem: DenseProblem,
+    states: np.ndarray,
+    pairs: np.ndarray,
+    scratch: np.ndarray,
+    noise: np.ndarray,
+    place: np.uint64,
+) -> None:
+    """The register tile gives the fields of a few neurons, which are corrected for the flips among those few."""
+    tile, like, depth = zeros(pairs, DENSE_BLOCK, _DENSE_VECTORS), zero_row(pairs, GROUP_RUNS), problem.pairs.shape[1]
+    for start in range(0, len(states), DENSE_BLOCK):
+        for run in range(0, GROUP_RUNS, width(tile)):
+            sums = add_product(
+                tile, (problem.pairs, start * depth, depth, 1, DENSE_BLOCK), (pairs, run, GROUP_RUNS), depth
+            )
+            store_rows(sums, scratch, run, GROUP_RUNS, DENSE_BLOCK)
+        stop = min(start + DENSE_BLOCK, len(states))
+        for neuron in range(start, stop):
+            fields = load(like, scratch, (neuron - start) * GROUP_RUNS) + problem.offsets[neuron]
+            for earlier in range(start, neuron):
+                fields += load(like, scratch, (earlier - start) * GROUP_RUNS) * problem.couplings[neuron, earlier]
+            before = load(like, states, neuron * GROUP_RUNS)
+            place = _metropolis(fields, states, neuron, noise, place)
+            store(before - load(like, states, neuron * GROUP_RUNS), scratch, (neuron - start) * GROUP_RUNS)
+        _pair_up(states, start, stop, pairs)
+
+
+@kernel
+def anneal_dense(queue: np.ndarray, problem: DenseProblem, states: np.ndarray, heat: Heat) -> None:
+    """The same for a full matrix."""
+    noise, pairs = (
+        aligned_zeros(len(heat.draws), np.int32),
+        aligned_zeros(problem.pairs.shape[1] * GROUP_RUNS, np.int32),
+    )
+    scratch = aligned_zeros(np.intp(DENSE_BLOCK * GROUP_RUNS), np.int32)
+    while True:
+        group, stop = claim(queue)
+        if group >= stop:
+            return
+        own = states[group]
+        _pair_up(own, np.intp(0), len(own), pairs)
+        for sweep in range(len(heat.temperatures)):
+            _sweep_dense(problem, own, pairs, scratch, noise, _begin_sweep(heat, sweep, group, noise))
 
 
 @kernel_without_allocation
-def descend(queue: np.ndarray, problem: Problem, states: np.ndarray, n_sweeps: int) -> bool:
-    """Up to `n_sweeps` sweeps of the Hopfield update. Says whether every run reached a fixed point."""
-    like, n_neurons, all_settled = zero_row(problem.couplings, GROUP_RUNS), states.shape[1], True
+def descend(queue: np.ndarray, problem: SparseProblem, ties: np.ndarray, states: np.ndarray, n_sweeps: int) -> bool:
+    """Up to `n_sweeps` sweeps of the Hopfield update, in which a half field within `ties` counts as zero.
+
+    Says whether every run reached a fixed point.
+    """
+    all_settled = True
     while True:
         group, stop = claim(queue)
         if group >= stop:
             return all_settled
-        base, flipped = group * n_neurons * GROUP_RUNS, np.uint64(1)
+        own, flipped = states[group], np.uint64(1)
         for _ in range(n_sweeps):
             flipped = np.uint64(0)
-            for neuron in range(n_neurons):
-                at, field = base + neuron * GROUP_RUNS, _half_fields(problem, neuron, states, base)
-                state = load(like, states, at)
-                after = where(field > problem.ties[neuron], state | -1, 0)
+            for neuron in range(len(own)):
+                fields = _half_fields(problem, neuron, own)
+                state = load(fields, own, neuron * GROUP_RUNS)
+                after = where(fields > ties[neuron], state | -1, 0)
                 flipped |= mask_bits(after != state)
-                store(after, states, at)
+                store(after, own, neuron * GROUP_RUNS)
             if not flipped:
                 break
         all_settled &= flipped == 0

@@ -1,86 +1,102 @@
-"""The buffers, number formats and threads around `anneal`."""
+"""The buffers, number formats and threads around the annealing kernels."""
+
+from typing import Any
 
 import numpy as np
 
-from ..arrays import CsrRows, aligned_zeros, frozen, padded_zeros
+from ..arrays import CsrRows, aligned_zeros, frozen, round_up
 from ..threads import WORK_PER_CALL, run_blocks
-from .anneal import GROUP_RUNS, NOISE_SIZE, UNROLL, Problem, anneal, descend
+from .anneal import (
+    DENSE_BLOCK,
+    GROUP_RUNS,
+    NOISE_SIZE,
+    UNROLL,
+    DenseProblem,
+    Heat,
+    SparseProblem,
+    anneal_dense,
+    anneal_sparse,
+    descend,
+)
 
-_LARGEST_SHORT_FIELD = 32_000
-
-
-def _whole_number_unit(values: np.ndarray) -> float | None:
-    """A number of which all the values are small whole multiples, if the least of them or a fraction of it is one."""
-    sizes = abs(values[values != 0])
-    for parts in range(1, 13) if len(sizes) else ():
-        unit = sizes.min() / parts
-        # A sample rules out real-valued couplings before they are all looked at.
-        if all(np.allclose(some / unit, np.round(some / unit), rtol=1e-13, atol=0) for some in (sizes[:64], sizes)):
-            return unit
-    return None
+_LARGEST_SHORT, _LARGEST_LONG = 30_000, 1e9
+# From this share of couplings on, the register tile beats visiting them one by one.
+_DENSE_SHARE = 0.15
+# Couplings are rounded to integers only if that disturbs a field by less than this share of the lowest temperature.
+_ROUNDING_SHARE = 0.05
 
 
 class Annealer:
-    """Runs on one problem: symmetric weights without a diagonal, as sparse rows, and thresholds.
-
-    Fields are summed exactly in int16 where the couplings allow it, and otherwise in float32. The final descent is
-    exact or in float64.
-    """
+    """Runs on one problem: symmetric weights without a diagonal, as sparse rows, and thresholds."""
 
     def __init__(
         self, weights: CsrRows, thresholds: np.ndarray, starts: np.ndarray, seed: int, n_threads: int = 1
     ) -> None:
         (self.n_runs, n_neurons), self._seed, self._n_threads = starts.shape, seed, n_threads
-        degrees = np.diff(weights.indptr)
-        rows, begins = np.repeat(np.arange(n_neurons), degrees), np.append(0, np.cumsum(-(-degrees // UNROLL) * UNROLL))
-        places = begins[rows] + np.arange(len(rows)) - weights.indptr[rows]
-        neighbours, couplings = np.zeros(begins[-1], np.uint32), np.zeros(begins[-1])
-        neighbours[places], couplings[places] = weights.indices * GROUP_RUNS, weights.data
-        offsets = (thresholds - np.bincount(rows, weights.data, n_neurons)) / 2
-        reach = np.bincount(rows, abs(weights.data), n_neurons) + abs(thresholds)
+        self._weights, self._thresholds, self._degrees = weights, thresholds, np.diff(weights.indptr)
+        self._rows = np.repeat(np.arange(n_neurons), self._degrees)
+        self._reach = self._row_sums(abs(weights.data)) + abs(thresholds)
+        begins = np.append(0, np.cumsum(round_up(self._degrees, UNROLL)))
+        self._places = (begins[:-1] - weights.indptr[:-1])[self._rows] + np.arange(len(self._rows))
+        self._layout = (begins, np.zeros(begins[-1], np.uint32))
+        self._layout[1][self._places] = weights.indices * GROUP_RUNS
+        self._exact = self._sparse(weights.data, 1.0, np.float64)
 
-        def problem(unit: float, dtype: type) -> Problem:
-            numbers = (couplings / unit, offsets / unit, 1e-14 * reach / unit)
-            return Problem(
-                begins, neighbours, *((np.round(v) if dtype is np.int16 else v).astype(dtype) for v in numbers)
-            )
-
-        unit = _whole_number_unit(np.append(weights.data, thresholds))
-        if unit and 2 * reach.max() / unit < _LARGEST_SHORT_FIELD:
-            self._unit = unit / 2
-            self._problem = self._exact_problem = problem(self._unit, np.int16)
-        else:
-            self._unit = float(reach.max()) or 1.0
-            self._problem, self._exact_problem = problem(self._unit, np.float32), problem(self._unit, np.float64)
-
-        n_groups = -(-self.n_runs // GROUP_RUNS)
-        self._states = aligned_zeros(n_groups * n_neurons * GROUP_RUNS, np.int8).reshape(
-            n_groups, n_neurons, GROUP_RUNS
-        )
-        filled = np.resize(starts > 0, (n_groups, GROUP_RUNS, n_neurons))
-        self._states[:] = -filled.swapaxes(1, 2).astype(np.int8)
-        self._noise = padded_zeros(n_groups, NOISE_SIZE + GROUP_RUNS, self._problem.couplings.dtype)
-        self._n_sweeps = 0
-        self._draws = (
-            np.random.default_rng(seed)
-            .permutation(-np.log((np.arange(self._noise.shape[1]) + 0.5) / self._noise.shape[1]))
-            .astype(np.float32)
-        )
-        self._sweep_work = 60 * (len(couplings) + 10 * n_neurons) + 30_000
+        shape = (-(-self.n_runs // GROUP_RUNS), n_neurons, GROUP_RUNS)
+        self._states = aligned_zeros(shape[0] * n_neurons * GROUP_RUNS, np.int8).reshape(shape)
+        self._states[:] = -np.resize(starts > 0, (shape[0], GROUP_RUNS, n_neurons)).swapaxes(1, 2).astype(np.int8)
+        shares = (np.arange(NOISE_SIZE + GROUP_RUNS) + 0.5) / (NOISE_SIZE + GROUP_RUNS)
+        self._draws, self._n_sweeps = np.random.default_rng(seed).permutation(-np.log(shares)).astype(np.float32), 0
+        self._sweep_work = 60 * (int(begins[-1]) + 10 * n_neurons) + 30_000
         self.sweeps_per_call = max(1, int(WORK_PER_CALL / self._sweep_work))
+
+    def _row_sums(self, values: np.ndarray) -> np.ndarray:
+        return np.bincount(self._rows, values, len(self._degrees))
+
+    def _offsets(self, values: np.ndarray, unit: float, dtype: Any) -> np.ndarray:
+        offsets = (self._thresholds / unit - self._row_sums(values)) / 2
+        return (np.round(offsets) if np.dtype(dtype).kind == "i" else offsets).astype(dtype)
+
+    def _sparse(self, values: np.ndarray, unit: float, dtype: Any) -> SparseProblem:
+        couplings = np.zeros(len(self._layout[1]), dtype)
+        couplings[self._places] = values
+        return SparseProblem(*self._layout, couplings, self._offsets(values, unit, dtype))
+
+    def _dense(self, values: np.ndarray, unit: float) -> DenseProblem:
+        couplings = np.zeros((round_up(len(self._degrees), DENSE_BLOCK),) * 2, np.int16)
+        couplings[self._rows, self._weights.indices] = values
+        return DenseProblem(couplings, couplings.view(np.int32), self._offsets(values, unit, np.int32))
+
+    def prepare(self, coldest: float) -> None:
+        """Choose the narrowest numbers that are good enough down to this temperature. Call it before `sweep`."""
+        data, reach = self._weights.data, float(self._reach.max()) or 1.0
+        is_dense = len(data) >= _DENSE_SHARE * len(self._degrees) ** 2 > 0
+        unit = max(abs(data).max() / _LARGEST_SHORT, reach / _LARGEST_LONG) if is_dense else reach / _LARGEST_SHORT
+        values = np.round(data / unit)
+        disturbance = unit * (np.sqrt(self._row_sums((values - data / unit) ** 2).max()) + 1)
+        self._kernel, self._unit = anneal_sparse, unit
+        self._problem: SparseProblem | DenseProblem
+        if disturbance > _ROUNDING_SHARE * coldest or self._row_sums(abs(values)).max() > (
+            np.inf if is_dense else 32_000
+        ):
+            self._problem, self._unit = self._sparse(data / reach, reach, np.float32), reach
+        elif is_dense:
+            self._kernel, self._problem = anneal_dense, self._dense(values, unit)
+        else:
+            self._problem = self._sparse(values, unit, np.int16)
 
     def sweep(self, temperatures: np.ndarray) -> None:
         """A sweep at each temperature."""
         for start in range(0, len(temperatures), self.sweeps_per_call):
-            some = frozen(temperatures[start : start + self.sweeps_per_call] / self._unit, np.float32)
-            arguments = (self._problem, self._states, some, self._draws, self._noise, self._seed, self._n_sweeps)
-            run_blocks(anneal, arguments, len(self._states), 1, self._sweep_work * len(some), self._n_threads)
+            some = frozen(temperatures[start : start + self.sweeps_per_call] / self._unit, np.float64)
+            arguments = (self._problem, self._states, Heat(some, self._draws, self._seed, self._n_sweeps))
+            run_blocks(self._kernel, arguments, len(self._states), 1, self._sweep_work * len(some), self._n_threads)
             self._n_sweeps += len(some)
 
     def descend(self) -> None:
-        """Update every run until it is a fixed point."""
-        arguments = (self._exact_problem, self._states, max(2, self.sweeps_per_call // 2))
-        while not all(run_blocks(descend, arguments, len(self._states), 1, 5 * self._sweep_work, self._n_threads)):
+        """Update every run, in float64, until it is a fixed point."""
+        arguments = (self._exact, 1e-14 * self._reach, self._states, max(2, self.sweeps_per_call // 2))
+        while not all(run_blocks(descend, arguments, len(self._states), 1, 10 * self._sweep_work, self._n_threads)):
             pass
 
     def states(self) -> np.ndarray:

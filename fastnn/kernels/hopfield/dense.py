@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import aligned_zeros, padded_copy, padded_zeros, round_up
+from ..arrays import aligned_zeros, padded_zeros, round_up
 from ..jit import inlined, inner, kernel
 from ..matmul import ADD_BIAS, PLAIN, multiply
 from ..simd import (
@@ -26,18 +26,26 @@ from ..simd import (
 )
 from ..threads import claim, run_blocks
 
-_PROBES, _PATTERNS, _SPARE = 96, 128, 16
+_PROBES, _SPARE = 96, 16
 # Weights below this share of the largest are dropped, which also keeps products clear of the denormals.
 _NEGLIGIBLE = 1e-22
 # The notes on a probe: its highest score, and the sums of its weights, of 2 F(s) - F(s - 2) - F(s + 2), and of F(s).
 PEAK, TOTAL, SELF_TERM, ENERGY = range(4)
 
 
+def _widened(rows: np.ndarray, dtype: Any) -> np.ndarray:
+    copy = padded_zeros(len(rows), round_up(rows.shape[1], _SPARE), dtype)
+    copy[:, : rows.shape[1]] = rows
+    return copy
+
+
 class RealPatterns:
     """Real-valued patterns, in tiles of a size that stays in the cache, and laid out for each of the two products."""
 
     def __init__(self, patterns: np.ndarray, bias: np.ndarray, dtype: Any) -> None:
-        self.rows, tile = padded_copy(patterns, dtype), min(_PATTERNS, round_up(len(patterns), _SPARE))
+        # Padded for the widest vectors, so that a pickle suits any processor.
+        self.rows = _widened(patterns, dtype)
+        tile = min(512 if patterns.shape[1] <= 128 else 128, round_up(len(patterns), _SPARE))
         n_tiles, n_columns = -(-len(patterns) // tile), patterns.shape[1]
         # The extra vector keeps rows from sharing sets of the cache. The last row of each tile holds the biases.
         shape = (n_tiles, n_columns + 1, tile + _SPARE)
@@ -82,10 +90,13 @@ def _weigh(
             weights = where(counts, exp(weights), 0) if mask_bits(counts) else zeros(scores, 1, 1)
         store(weights, scores, k)
         sums, n_used = sums + weights, n_used + count_bits(mask_bits(weights > 0))
-    kept = ((max(before, 0) + 2) * scale) ** np.float64(degree) if degree else np.exp((before - peak) * beta)
+    kept = 1.0
+    if peak > before:
+        kept = ((max(before, 0) + 2) * scale) ** np.float64(degree) if degree else np.exp((before - peak) * beta)
     notes[probe, PEAK], notes[probe, TOTAL] = peak, notes[probe, TOTAL] * kept + total(sums)
-    notes[probe, SELF_TERM] = notes[probe, SELF_TERM] * kept + total(self_terms)
-    notes[probe, ENERGY] = notes[probe, ENERGY] * kept + total(energies)
+    if degree:
+        notes[probe, SELF_TERM] = notes[probe, SELF_TERM] * kept + total(self_terms)
+        notes[probe, ENERGY] = notes[probe, ENERGY] * kept + total(energies)
     return kept, n_used
 
 
@@ -179,9 +190,9 @@ def mix(
     they are F(s + 2) - F(s - 2), for F(s) = max(s, 0)^degree. The notes are relative to exp(beta peak), or F(peak + 2).
     """
     dtype, n_probes = patterns.rows.dtype, len(probes)
-    out, notes = padded_zeros(*probes.shape, dtype), np.zeros((n_probes, 4))
+    out, notes = padded_zeros(n_probes, patterns.rows.shape[1], dtype), np.zeros((n_probes, 4))
     notes[:, PEAK] = -np.inf
     block = min(_PROBES, round_up(-(-n_probes // n_threads), 6))
-    arguments = (padded_copy(probes, dtype), patterns.columns, patterns.rows, float(beta), degree, out, notes)
+    arguments = (_widened(probes, dtype), patterns.columns, patterns.rows, float(beta), degree, out, notes)
     run_blocks(_mix_blocks, arguments, n_probes, block, patterns.rows.nbytes / 2, n_threads)
     return out[:, : probes.shape[1]], notes

@@ -46,11 +46,11 @@ def slab_gradient(state: State, slab: int, block: Block, out: np.ndarray, at: in
     level, layout, (_, n_rows, stride, n_units) = state.slabs[slab, LEVEL], state.layout, slab_rows(state, slab)
     deltas = span(layout, level, block)[0]
     if is_bias(state, slab):
-        _add_rows(state.deltas, deltas, block.count, stride, out, at)
+        _add_rows(state.deltas, deltas, block.n_rows, stride, out, at)
         return
     inputs = span(layout, level - 1, block)[0] + state.slabs[slab, FIRST_ROW]
     transposed = (state.values, inputs, np.intp(1), layout[level - 1, STRIDE])
-    size = (n_rows, n_units, block.count)
+    size = (n_rows, n_units, block.n_rows)
     multiply(transposed, (state.deltas, deltas, stride), (out, at, stride), size, np.intp(PLAIN), (out, at))
 
 
@@ -68,7 +68,7 @@ def add_shards(state: State, slab: int, n_shards: int, out: np.ndarray) -> None:
 def scatter_sparse_gradient(X: CsrRows, examples: Examples, state: State, chunk: Chunk, task: int) -> None:
     """Add the first layer's gradient, for the slabs of one task, straight to the float64 total."""
     like, stride = zeros(state.gradient, 1, 1), state.layout[1, STRIDE]
-    for place in range(chunk.count):
+    for place in range(chunk.n_rows):
         row, deltas = (examples.order[chunk.start + place], span(state.layout, 1, Block(state.capacity, place, 1))[0])
         for cell in range(X.indptr[row], X.indptr[row + 1]):
             if state.slabs[X.indices[cell] // SLAB_ROWS, TASK] == task:
@@ -97,7 +97,7 @@ def step_slab(
 ) -> None:
     """Finish a slab whose gradient for this chunk is in `gradient`, or has been scattered already."""
     rows, updates = slab_rows(state, slab), chunk.ends_batch and solver.kind != GRADIENT
-    if is_scattered or not updates or chunk.batch_rows > chunk.count:
+    if is_scattered or not updates or chunk.batch_rows > chunk.n_rows:
         _carry(gradient, state.gradient, rows, not is_scattered, updates)
     if updates:
         penalty, kept = (0.0, 1.0) if is_bias(state, slab) else (solver.alpha / chunk.batch_weight, rates[1])

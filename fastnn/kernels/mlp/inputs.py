@@ -24,7 +24,7 @@ from ..simd import (
 )
 from ..threads import claim, run_blocks
 
-# The rows of a scaling table. u = (x - centre) factor, or `fill` if x is NaN, is held within the limit, and the input is
+# The rows of a scaling table. u = (x - centre) factor, or `fill` if x is NaN, is held within the limit. The input is
 # u - u^3 / (3 limit^2): a curve that flattens as it gets there. The last row starts with the fill and the limit.
 CENTRE, FACTOR, _COMMON = range(3)
 _ROWS_AHEAD = 16
@@ -100,7 +100,7 @@ def _scale_blocks(queue: np.ndarray, X: np.ndarray, scaling: np.ndarray, out: np
 
 def scale_inputs(X: np.ndarray, scaling: np.ndarray, out: np.ndarray, n_threads: int = 1) -> bool:
     """Fill `out` with the inputs that a network makes of float rows, and say whether they are finite."""
-    inputs = padded_zeros(*X.shape, out.dtype)
+    inputs = padded_zeros(len(X), X.shape[1], out.dtype)
     is_finite = all(run_blocks(_scale_blocks, (frozen(X), scaling, inputs), len(X), 512, 30 * X.shape[1], n_threads))
     out[:] = inputs[:, : X.shape[1]]
     return is_finite

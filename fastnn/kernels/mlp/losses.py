@@ -55,7 +55,7 @@ def elementwise_loss(
     kind: int,
     huber: float,
 ) -> None:
-    """Binary cross-entropy, half the Poisson deviance, or Huber's loss, which is squared error if `huber` is infinite."""
+    """Binary cross-entropy, half the Poisson deviance, or Huber's loss: squared error if `huber` is infinite."""
     zero, (start, count, stride, n_outputs) = zeros(values, 1, 1), rows
     for row in range(count):
         sums = zero

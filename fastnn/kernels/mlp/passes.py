@@ -1,6 +1,6 @@
 """The forward and backward passes over a block of rows."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,18 +12,18 @@ from .layout import ACTIVATION, RELU, STRIDE, VALUES, WEIGHTS, WIDTH
 
 
 class Block(NamedTuple):
-    """`count` rows from `first` on, in buffers that hold `capacity` rows of every level."""
+    """`n_rows` rows from `first` on, in buffers that hold `capacity` rows of every level."""
 
     capacity: int
-    first: int
-    count: int
+    first: Any
+    n_rows: int
 
 
 @inlined
 def span(layout: np.ndarray, level: int, block: Block) -> tuple[int, int]:
     """Where the block's values of a level start and stop."""
     start = block.capacity * layout[level, VALUES] + block.first * layout[level, STRIDE]
-    return start, start + block.count * layout[level, STRIDE]
+    return start, start + block.n_rows * layout[level, STRIDE]
 
 
 @pasted
@@ -48,7 +48,7 @@ def forward(
                 (values, span(layout, level - 1, block)[0], layout[level - 1, STRIDE], np.intp(1)),
                 (parameters, weights, stride),
                 (values, start, stride),
-                (block.count, layout[level, WIDTH], fan_in),
+                (block.n_rows, layout[level, WIDTH], fan_in),
                 ADD_BIAS_AND_RECTIFY if is_fused else ADD_BIAS,
                 (parameters, weights + fan_in * stride),
             )
@@ -80,7 +80,7 @@ def backward(
             (deltas, span(layout, level + 1, block)[0], next_stride, np.intp(1)),
             flipped,
             (deltas, start, stride),
-            (block.count, n_units, fan_out),
+            (block.n_rows, n_units, fan_out),
             KEEP_WHERE_POSITIVE if kind == RELU else PLAIN,
             (values, start),
         )

@@ -63,16 +63,16 @@ def _predict_range(
     for row in range(start, stop, capacity):
         block = Block(capacity, np.intp(0), min(capacity, stop - row))
         if sparse is None:
-            is_finite &= take_rows(X, no_order, row, block.count, scaling, values, block.first, layout[0, STRIDE])
+            is_finite &= take_rows(X, no_order, row, block.n_rows, scaling, values, block.first, layout[0, STRIDE])
         for network in range(len(parameters)):
             offset = network * parameters.shape[1]
             if sparse is not None:
                 weights = (numbers, offset, layout[1, STRIDE], layout[0, WIDTH])
-                sparse_layer(sparse, no_order, row, block.count, scaling, weights, values, span(layout, 1, block)[0])
+                sparse_layer(sparse, no_order, row, block.n_rows, scaling, weights, values, span(layout, 1, block)[0])
             forward(numbers, offset, layout, values, block, sparse is not None, 1.0, np.intp(0))
             first, end = span(layout, len(layout) - 1, block)
             _add_scaled(values, first, end, 1 / len(parameters), network == 0, sums)
-        is_finite &= _write_outputs(sums, block.count, layout, out, row)
+        is_finite &= _write_outputs(sums, block.n_rows, layout, out, row)
     return is_finite
 
 
@@ -88,7 +88,8 @@ def predict_rows(
 ) -> bool:
     """Write the outputs, and say whether all numbers were finite.
 
-    Each row of `parameters` is a network, and they are averaged before the output activation. If `out` has a column more than the networks have outputs, the first gets one minus the second.
+    Each row of `parameters` is a network, and they are averaged before the output activation. If `out` has a column
+    more than the networks have outputs, the first gets one minus the second.
     """
     capacity, is_finite = min(_BLOCK_ROWS, len(out)), True
     size = capacity * (layout[-1, VALUES] + layout[-1, STRIDE])

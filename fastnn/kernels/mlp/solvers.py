@@ -29,7 +29,7 @@ class Solver(NamedTuple):
 
 @inlined
 def step_rates(solver: Solver, step: int, schedule_step: int) -> tuple[float, float]:
-    """The rate of a step, with Adam's correction for the zero start of its moments, and what decay keeps of a weight."""
+    """The rate of a step, with Adam's correction of its moments' bias, and what decay keeps of a weight."""
     rate = solver.rate
     if solver.cosine_steps:
         progress = (schedule_step + 0.5) / solver.cosine_steps

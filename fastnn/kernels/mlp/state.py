@@ -49,7 +49,7 @@ class State(NamedTuple):
 
 class Chunk(NamedTuple):
     start: int  # In the order.
-    count: int
+    n_rows: int
     batch: int
     batch_rows: int
     batch_weight: float

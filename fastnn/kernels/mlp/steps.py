@@ -27,20 +27,20 @@ from .state import LEVEL, TASK, Chunk, Examples, State, chunk_of
 def _score_rows(examples: Examples, state: State, chunk: Chunk, block: Block, scratch: tuple) -> None:
     """Add up the block's losses, and write the output level's deltas."""
     (targets, shares, losses), n_targets = scratch, examples.targets.shape[1]
-    for place in range(block.count):
+    for place in range(block.n_rows):
         row = examples.order[chunk.start + block.first + place]
         shares[place] = (examples.weights[row] if len(examples.weights) else 1.0) * (1 / chunk.batch_weight)
         for k in range(n_targets):
             targets[place * n_targets + k] = examples.targets[row, k]
     last, layout = len(state.layout) - 1, state.layout
-    rows = (span(layout, last, block)[0], block.count, layout[last, STRIDE], layout[last, WIDTH])
+    rows = (span(layout, last, block)[0], block.n_rows, layout[last, STRIDE], layout[last, WIDTH])
     if layout[last, ACTIVATION] == SOFTMAX:
         softmax_loss(state.values, state.deltas, rows, targets, shares, losses)
     else:
         elementwise_loss(
             state.values, state.deltas, rows, targets, shares, losses, layout[last, ACTIVATION], examples.huber
         )
-    for place in range(block.count):
+    for place in range(block.n_rows):
         state.losses[block.first + place] += np.float64(losses[place]) * shares[place] * chunk.batch_rows
 
 
@@ -59,7 +59,7 @@ def _pass_rows(
     if sparse is None:
         at = span(layout, 0, block)[0]
         take_rows(
-            examples.X, flat(examples.order), start, block.count, examples.scaling, state.values, at, layout[0, STRIDE]
+            examples.X, flat(examples.order), start, block.n_rows, examples.scaling, state.values, at, layout[0, STRIDE]
         )
     else:
         weights = (state.parameters, layout[1, WEIGHTS], layout[1, STRIDE], layout[0, WIDTH])
@@ -67,7 +67,7 @@ def _pass_rows(
             sparse,
             examples.order,
             start,
-            block.count,
+            block.n_rows,
             examples.scaling,
             weights,
             state.values,
@@ -101,7 +101,7 @@ def _pass_weights(
         if len(state.shards):
             add_shards(state, slab, n_shards, gradient)
         elif not is_scattered:
-            slab_gradient(state, slab, Block(state.capacity, np.intp(0), chunk.count), gradient, np.intp(0))
+            slab_gradient(state, slab, Block(state.capacity, np.intp(0), chunk.n_rows), gradient, np.intp(0))
         step_slab(state, slab, gradient, chunk, solver, rates, is_scattered)
 
 
@@ -129,14 +129,14 @@ def train_chunks(
             return
         number = chunks[0] + (phase >> (per_chunk - 1))
         chunk, n_parts = chunk_of(examples, state.capacity, number), len(state.shards) or n_tasks
-        share = round_up((chunk.count + n_parts - 1) // n_parts, TILE_ROWS)
-        n_parts = (chunk.count + share - 1) // share
+        share = round_up((chunk.n_rows + n_parts - 1) // n_parts, TILE_ROWS)
+        n_parts = (chunk.n_rows + share - 1) // share
         if phase & (per_chunk - 1):
             rates = step_rates(solver, steps[0] + chunk.batch, steps[1] + chunk.batch)
             _pass_weights(examples, sparse, state, chunk, task, n_parts, solver, rates, scratch[0])
             continue
         for part in range(task, n_parts, n_tasks):
-            block = Block(state.capacity, part * share, min(share, chunk.count - part * share))
+            block = Block(state.capacity, part * share, min(share, chunk.n_rows - part * share))
             _pass_rows(
                 examples, sparse, state, chunk, block, solver.kind != LOSS, np.intp(random_bits(seed, number)), scratch
             )

@@ -71,6 +71,7 @@ class Trainer:
         between_calls: Callable[[], None] = lambda: None,
     ) -> None:
         dtype, widths = parameters.dtype, layout[:, WIDTH]
+        self._sparse: CsrRows | None
         self._sparse, dense = (X, np.empty((0, 0))) if isinstance(X, CsrRows) else (None, X)
         weights = frozen(np.empty(0) if weights is None else weights, np.float64)
         self._rows: tuple[Any, ...] = (frozen(dense), scaling, frozen(targets, dtype), weights)

@@ -12,7 +12,7 @@ from .search import PANEL, SKIPPED, search_rows
 from .sparse import SparseScreen, build_sparse_screen, search_sparse_rows
 
 # Work, in multiply-adds, below which building a screen costs more than it saves.
-_SCREEN_OVERHEAD = 3e6
+_SCREEN_OVERHEAD = 8e6
 
 
 class NearestUnits:
@@ -55,7 +55,7 @@ class NearestUnits:
 
     @staticmethod
     def _is_mostly_incomplete(X: np.ndarray) -> bool:
-        return np.count_nonzero(np.isnan(_sample(X)).any(axis=1)) * 3 > min(len(X), N_SAMPLE_ROWS) * 2
+        return int(np.isnan(_sample(X)).any(axis=1).sum()) * 3 > min(len(X), N_SAMPLE_ROWS) * 2
 
     @staticmethod
     def _finish(found: tuple[np.ndarray, np.ndarray], search_rest: Any) -> tuple[np.ndarray, np.ndarray]:

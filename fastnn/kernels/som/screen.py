@@ -6,7 +6,7 @@ smooth, so x.w is often taken over a few leading directions only, and the rest b
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -72,8 +72,8 @@ def _centre(
 def centred(
     points: np.ndarray, centre: np.ndarray, gain: float, metric: int, n_threads: int = 1
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Centred and scaled points in padded float32 rows, and their sizes: raw distances from the centre."""
-    out, sizes = padded_zeros(*points.shape, np.float32), np.empty(len(points))
+    """Centred and scaled points in padded rows, and their sizes: raw distances from the centre."""
+    out, sizes = padded_zeros(len(points), points.shape[1], np.float64), np.empty(len(points))
     power = 1 if metric == MANHATTAN else 2
     arguments = (frozen(points, np.float64), frozen(centre, np.float64), gain, power, out, sizes)
     run_blocks(_centre, arguments, len(points), 64, 30 * points.shape[1], n_threads)
@@ -84,8 +84,8 @@ def gain_for(spread: float) -> float:
     return math.ldexp(1.0, -math.frexp(spread)[1])
 
 
-def _projection_error(n_columns: int, rank: int | np.ndarray) -> float:
-    return ROUNDING * ((2 * rank**0.5 + 1) * (n_columns + 2) + 2 * rank + 48)  # type: ignore[return-value]
+def _projection_error(n_columns: int, rank: Any) -> Any:
+    return ROUNDING * ((2 * rank**0.5 + 1) * (n_columns + 2) + 2 * rank + 48)
 
 
 @kernel
@@ -116,15 +116,17 @@ def _cheapest_rank(
     basis: np.ndarray,
     rows: np.ndarray,
     row_sizes: np.ndarray,
+    n_threads: int,
 ) -> int:
     """How many directions make the search of rows like these cheapest; 0 if the full table does."""
     (n_units, n_columns), ranks = units.shape, np.arange(1, len(basis) + 1)
     errors = _projection_error(n_columns, ranks)
-    limits = (sizes[:, None].astype(np.float32) - 2 * matmul(units, rows.T, dtype=np.float32)).min(axis=0)
-    along = matmul(basis, rows.T, dtype=np.float32)
+    limits = (sizes[:, None] - 2 * matmul(units, rows.T, n_threads)).min(axis=0)
+    along = matmul(basis, rows.T)
     outside = np.sqrt(np.maximum(row_sizes - np.cumsum(along**2, axis=0), 0) + np.outer(errors, row_sizes))
     counts = np.zeros((len(basis), len(rows)), np.float32)
-    _count_survivors(coordinates, sizes, errors, np.concatenate([along, outside], dtype=np.float32), limits, counts)
+    samples = np.concatenate([along, outside], dtype=np.float32)
+    _count_survivors(coordinates, sizes, errors, samples, limits.astype(np.float32), counts)
 
     # Costs are in multiply-adds a row. Keeping the smallest key is worth about one for each unit.
     unsettled, measuring = (counts > 1).mean(axis=1), 10 * n_columns + GROUP * 2 * ranks + 2500
@@ -140,9 +142,9 @@ def _project(
     n_directions = min(_MOST_DIRECTIONS, n_columns * 3 // 4, len(units) // 4)
     some_units = units[np.linspace(0, len(units) - 1, min(len(units), 251)).astype(np.intp)]
     start = some_units[np.arange(n_directions) * 97 % len(some_units)]
-    basis = leading_directions(some_units, start, 2, n_threads).astype(np.float32)
-    coordinates = np.ascontiguousarray(matmul(units, basis.T, n_threads, np.float32))
-    rank = _cheapest_rank(units, sizes, coordinates, basis, rows, row_sizes)
+    basis = leading_directions(some_units, start, 2, n_threads)
+    coordinates = np.ascontiguousarray(matmul(units, basis.T, n_threads))
+    rank = _cheapest_rank(units, sizes, coordinates, basis, rows, row_sizes, n_threads)
     return basis[:rank], coordinates[:, :rank]
 
 
@@ -189,7 +191,7 @@ def build_screen(
         units, sizes = centred(codebook, centre, gain, metric, n_threads)
 
     marks_missing = has_missing and metric != MANHATTAN
-    basis, residual = np.empty((0, units.shape[1]), np.float32), np.zeros(n_units)
+    basis, residual = np.empty((0, units.shape[1])), np.zeros(n_units)
     error, features = ROUNDING * (3 * n_columns * (1 + marks_missing) + 48), units[:, :n_columns]
     if not (1e-30 < gain < 1e30 and error < 0.1):
         return None
@@ -202,10 +204,8 @@ def build_screen(
             basis, coordinates = _project(units, sizes, rows[usable], row_sizes[usable], n_columns, n_threads)
         if len(basis):
             error = _projection_error(n_columns, len(basis))
-            # Subtracting the squared coordinates from the size would leave too few digits of a small residual.
-            outside = matmul(coordinates, basis, n_threads, np.float32)
-            outside -= units
-            residual = np.sqrt(np.einsum("ij,ij->i", outside, outside) + TINY) * (1 + error) + error * np.sqrt(sizes)
+            inside = np.einsum("ij,ij->i", coordinates, coordinates)
+            residual = np.sqrt(np.maximum(sizes - inside, 0) + 1e-15 * n_columns * sizes + TINY)
             features = np.column_stack([coordinates, residual])
 
     padded_centre = aligned_zeros(padded(n_columns, np.float32), sample.dtype)
@@ -215,7 +215,7 @@ def build_screen(
         metric,
         padded_centre,
         gain,
-        basis,
+        basis.astype(np.float32),
         marks_missing,
         depth=features.shape[1],
         factors=_grouped_factors(features, 1 if metric == MANHATTAN else -2),

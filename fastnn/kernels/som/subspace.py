@@ -46,6 +46,6 @@ def leading_directions(points: np.ndarray, start: np.ndarray, n_iterations: int,
     """Turn the rows of `start` towards the leading right singular vectors of `points`, largest first."""
     basis = orthonormal(start)
     for _ in range(n_iterations):
-        coordinates = matmul(points, basis.T, n_threads, points.dtype)
-        basis = orthonormal(matmul(coordinates.T, points, n_threads, points.dtype))
+        coordinates = matmul(points, basis.T, n_threads)
+        basis = orthonormal(matmul(coordinates.T, points, n_threads))
     return basis

@@ -1,0 +1,35 @@
+"""The code in the manual and the examples runs, and passes its own assertions."""
+
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+from matplotlib import pyplot as plt
+
+ROOT = Path(__file__).parent.parent
+PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if "```python" in page.read_text()]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_page(page):
+    exec("\n".join(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)), {"__name__": "manual"})
+    plt.close("all")
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("tour", r"Restored exactly: 100.*Test accuracy 9[6-9]"),
+        ("segment_table", r"flavanoids"),
+        ("score_credit", r"AUC 0\.8[4-7]"),
+        ("restore_images", r"Hopfield: 50 of 50"),
+        ("max_cut", r"Annealing.* cuts 13,3"),
+    ],
+)
+def test_example(name, expected, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    runpy.run_path(str(ROOT / "examples" / f"{name}.py"))["main"]()
+    plt.close("all")
+    assert re.search(expected, capsys.readouterr().out, re.DOTALL)
+    assert len(list(tmp_path.glob("*.png"))) == (name != "max_cut")
