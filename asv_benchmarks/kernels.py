@@ -9,6 +9,7 @@ from fastnn.kernels.hopfield import dense
 from fastnn.kernels.matmul import matmul
 
 from . import datasets
+from .tracking import Tracked
 
 GRID = som.Grid((20, 20), hexagonal=True)
 
@@ -149,19 +150,9 @@ CASES = {
 }
 
 
-class Kernels:
+class Kernels(Tracked):
     params = (list(CASES),)
     param_names = ("kernel",)
 
-    def setup(self, name):
-        self.run, self.measure = CASES[name]()
-        self.result = self.run()
-
-    def time_run(self, name):
-        self.run()
-
-    def peakmem_run(self, name):
-        self.run()
-
-    def track_quality(self, name):
-        return float(self.measure(self.result))
+    def prepare(self, name):
+        return CASES[name]()

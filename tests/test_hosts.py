@@ -77,6 +77,16 @@ def test_a_change_to_any_kernel_source_outdates_the_cache(own_copy):
     assert n_cache_hits() == "0"
 
 
+def test_code_filed_under_the_wrong_signature_is_not_run(own_copy):
+    both = SHUFFLE + "shuffle(order := np.arange(20, dtype=np.int8), 0); print(*order)"
+    expected = run("-c", both, cwd=own_copy.parent, NUMBA_CACHE_DIR="")
+    first, second = own_copy.glob("kernels/__pycache__/*.nbc")
+    codes = first.read_bytes(), second.read_bytes()
+    second.write_bytes(codes[0])
+    first.write_bytes(codes[1])
+    assert run("-c", both, cwd=own_copy.parent, NUMBA_CACHE_DIR="") == expected
+
+
 def test_kernels_run_without_a_writable_cache(own_copy):
     (blocked := own_copy / "kernels/__pycache__").touch()  # A file, so that not even root can make the folder.
     nowhere = dict.fromkeys(["NUMBA_CACHE_DIR", "XDG_CACHE_HOME", "HOME"], str(blocked / "below"))

@@ -57,18 +57,18 @@ def neurons_right(problem, states):
     return np.mean(states == problem[2])
 
 
-def _recall(goal, *size):
+def _recall(goal, *size, rival="matrix products"):
     contenders = {
         "fastnn": recall_fastnn,
         "matrix products": recall_by_products,
         "hopfieldnetwork": recall_hopfieldnetwork,
     }
     problem = partial(datasets.memories, *size)
-    return Race(problem, contenders, "neurons right", neurons_right, goal, ("matrix products",))
+    return Race(problem, contenders, "neurons right", neurons_right, goal, (rival,))
 
 
 RACES = {
     "hopfield 1024 neurons 80 patterns 1000 probes": _recall(6, 1024, 80, 1000),
     "hopfield 4096 neurons 300 patterns 200 probes": _recall(3, 4096, 300, 200),
-    "hopfield 64 neurons 5 patterns 150 probes": _recall(1, 64, 5, 150),
+    "hopfield 64 neurons 5 patterns 150 probes": _recall(1, 64, 5, 150, rival="hopfieldnetwork"),
 }

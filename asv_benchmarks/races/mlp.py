@@ -22,8 +22,9 @@ class Problem(NamedTuple):
     n_epochs: int
 
 
-def problem_of(n_rows, layers, batch_size=200, n_epochs=1):
-    return Problem(*datasets.labelled(n_rows, layers[0], layers[-1]), layers, batch_size, n_epochs)
+def problem_of(n_rows, layers, batch_size=200, n_epochs=1, dtype=np.float32):
+    X, y = datasets.labelled(n_rows, layers[0], layers[-1])
+    return Problem(X.astype(dtype), y, layers, batch_size, n_epochs)
 
 
 def _estimator(library, problem):
@@ -47,8 +48,8 @@ def _estimator(library, problem):
     )
 
 
-def fit_estimator(library, problem):
-    model = _estimator(library, problem)
+def fit_estimator(library, problem, **options):
+    model = _estimator(library, problem).set_params(**options)
     return lambda: model.fit(problem.X, problem.y).predict
 
 
@@ -96,7 +97,7 @@ def fit_jax(problem):
 def fit_torch(problem):
     import torch
 
-    X, y = torch.from_numpy(problem.X), torch.from_numpy(problem.y)
+    X, y = torch.from_numpy(problem.X).float(), torch.from_numpy(problem.y)
 
     def fit():
         torch.manual_seed(0)
@@ -108,7 +109,7 @@ def fit_torch(problem):
                 optimiser.zero_grad()
                 torch.nn.functional.cross_entropy(network(X[batch]), y[batch]).backward()
                 optimiser.step()
-        return lambda rows: network(torch.from_numpy(rows)).argmax(dim=1).numpy()
+        return lambda rows: network(torch.from_numpy(rows).float()).argmax(dim=1).numpy()
 
     return fit
 
@@ -137,6 +138,14 @@ def predict_one_by_one(library, problem):
     return lambda: [predict(row) for row in rows]
 
 
+def predict_frames_one_by_one(library, problem):
+    import pandas as pd
+
+    frame = pd.DataFrame(problem.X).add_prefix("x")
+    model, rows = _estimator(library, problem).fit(frame, problem.y), [frame[i : i + 1] for i in range(ONE_ROW_CALLS)]
+    return lambda: [model.predict_proba(row) for row in rows]
+
+
 def training_accuracy(problem, predict):
     return np.mean(predict(problem.X) == problem.y)
 
@@ -153,8 +162,15 @@ def _fit(goal, *size):
     return Race(partial(problem_of, *size), contenders, "accuracy", training_accuracy, goal, rivals)
 
 
+def _variant(**options):
+    """Another activation or solver, beside scikit-learn's."""
+    contenders = {name: partial(fit_estimator, name, **options) for name in ("fastnn", "scikit-learn")}
+    problem = partial(problem_of, 30_000, (37, 75, 5), 150, 10)
+    return Race(problem, contenders, "accuracy", training_accuracy, 2, ("scikit-learn",))
+
+
 def _predict(goal, rival, contender, n_rows):
-    contenders = {name: partial(contender, name) for name in ("fastnn", "scikit-learn", "NumPy")}
+    contenders = {name: partial(contender, name) for name in ("fastnn", "scikit-learn", rival)}
     problem = partial(problem_of, n_rows, (54, 100, 7))
     return Race(problem, contenders, "accuracy", probability_accuracy, goal, (rival,))
 
@@ -162,8 +178,13 @@ def _predict(goal, rival, contender, n_rows):
 RACES = {
     "mlp fit 20000 16-32-4": _fit(4, 20_000, (16, 32, 4), 32, 10),
     "mlp fit 100000 54-100-7": _fit(4, 100_000, (54, 100, 7), 200, 5),
+    "mlp fit 100000 54-100-7 float64": _fit(4, 100_000, (54, 100, 7), 200, 5, np.float64),
     "mlp fit 20000 784-256-128-10": _fit(1.6, 20_000, (784, 256, 128, 10), 128, 3),
     "mlp fit 150 4-32-3": _fit(1, 150, (4, 32, 3), 30, 100),
+    "mlp fit 30000 37-75-5 tanh": _variant(activation="tanh"),
+    "mlp fit 30000 37-75-5 logistic sgd": _variant(activation="logistic", solver="sgd", learning_rate_init=0.1),
+    "mlp fit 30000 37-75-5 lbfgs": _variant(solver="lbfgs"),
+    "mlp predict 1000 single frames 54-100-7": _predict(2, "scikit-learn", predict_frames_one_by_one, 20_000),
     "mlp predict 1000 single rows 54-100-7": _predict(3, "NumPy", predict_one_by_one, 20_000),
     "mlp predict 500000 54-100-7": _predict(6, "scikit-learn", predict_all, 500_000),
 }

@@ -124,6 +124,12 @@ def _batch(goal, *size, **options):
     return Race(problem, contenders, "quantization error", quantization_error, goal, ("fastersom", "XPySom"))
 
 
+def _online(dtype):
+    contenders = {"fastnn": partial(fit_fastnn, algorithm="online", learning_rate=RATES), "MiniSom": fit_minisom}
+    problem = partial(training_problem, datasets.clusters, 20_000, 16, 20, n_epochs=3, dtype=dtype)
+    return Race(problem, contenders, "quantization error", quantization_error, 100, ("MiniSom",))
+
+
 def _predict(goal, *size):
     contenders = {"fastnn": predict_fastnn, "FAISS": predict_faiss, "KMeans": predict_kmeans}
     problem = partial(search_problem, *size)
@@ -139,14 +145,9 @@ RACES = {
     "som batch 50000x32 100x100": _batch(20, datasets.clusters, 50_000, 32, 100),
     "som batch 20000x256 30x30 noise": _batch(2, datasets.noise, 20_000, 256, 30),
     "som batch 150x4 8x8": _batch(1, datasets.clusters, 150, 4, 8),
-    "som online 20000x16 20x20": Race(
-        partial(training_problem, datasets.clusters, 20_000, 16, 20, n_epochs=3),
-        {"fastnn": partial(fit_fastnn, algorithm="online", learning_rate=RATES), "MiniSom": fit_minisom},
-        "quantization error",
-        quantization_error,
-        100,
-        ("MiniSom",),
-    ),
+    "som batch 31001x37 23x23 float64": _batch(10, datasets.clusters, 31_001, 37, 23, dtype=np.float64),
+    "som online 20000x16 20x20": _online(np.float32),
+    "som online 20000x16 20x20 float64": _online(np.float64),
     "som predict 500000x16 20x20": _predict(2, 500_000, 16, 20),
     "som predict 200000x64 30x30": _predict(2.5, 200_000, 64, 30),
 }

@@ -5,6 +5,7 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from narwhals.dependencies import is_pandas_dataframe
 from scipy import sparse
 from sklearn.utils import check_array
 
@@ -93,6 +94,10 @@ def learn_columns(model: Any, X: Any) -> Table:
 def match_columns(model: Any, X: Any) -> Table:
     """Read X for a fitted model. Columns are matched by name where both have names, and otherwise by position."""
     names = model.feature_names_in_.tolist() if hasattr(model, "feature_names_in_") else None
+    # Reading a frame's schema would take most of the time of a prediction for a few rows.
+    is_usual = is_pandas_dataframe(X) and 0 < len(X) <= 100 and X.columns.tolist() == names
+    if is_usual and (matrix := X.to_numpy()).dtype.kind in "iuf":
+        return Table(X.shape, names, matrix)
     table = read_table(X, names)
     if names is not None and table.names not in (None, names, list(range(table.shape[1]))):
         fitted, given = dict.fromkeys(names), dict.fromkeys(table.names or ())

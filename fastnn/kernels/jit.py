@@ -49,12 +49,24 @@ class _CollectorPause(event.Listener):
 event.register("numba:compile", _CollectorPause())
 
 
+def _checking_its_cache(dispatcher: Any) -> Any:
+    """Two processes that save different signatures at once can leave one's code filed under the other's."""
+    load = dispatcher._cache.load_overload
+
+    def load_if_right(signature: Any, context: Any) -> Any:
+        found = load(signature, context)
+        return found if found and found.signature.args == getattr(signature, "args", signature) else None
+
+    dispatcher._cache.load_overload = load_if_right
+    return dispatcher
+
+
 def kernel(function: Callable, **options: Any) -> Any:
     """Compile an entry point: on first use, cached on disk, and run without the GIL."""
     # Numba names cache files after the function, and would miss a change to a callee in another file.
     function.__qualname__ += f"_{_DIGEST}"
     try:
-        return njit(function, cache=True, nogil=True, **_OPTIONS, **options)
+        return _checking_its_cache(njit(function, cache=True, nogil=True, **_OPTIONS, **options))
     except RuntimeError:  # There is no writable cache folder.
         return njit(function, nogil=True, **_OPTIONS, **options)
 

@@ -86,6 +86,8 @@ def run_blocks(
 
     Long work is cut into several calls, so that Ctrl-C is heard.
     """
+    if n_items * work_per_item < WORK_PER_THREAD:
+        return [kernel(work_queue(0, n_items, block), *arguments)]
     n_threads = max(1, min(n_threads, -(-n_items // block), int(n_items * work_per_item / WORK_PER_THREAD)))
     per_call = max(1, int(WORK_PER_CALL / max(1, block * work_per_item))) * block * n_threads
     queues = (work_queue(start, min(start + per_call, n_items), block) for start in range(0, n_items, per_call))

@@ -122,7 +122,8 @@ class FittedMLP:
         return self._checked_outputs(X, keeps_float32)
 
     def _checked_outputs(self, X: Any, keeps_float32: bool) -> np.ndarray:
-        check_is_fitted(self)
+        if not self.__sklearn_is_fitted__():  # Spares a fitted model the cost of building its tags.
+            check_is_fitted(self)
         table, n_threads = match_columns(self, X), check_threads(self.n_threads)
         networks, encoder = self._networks_, self._encoder_
         is_float32 = keeps_float32 and table.matrix is not None and table.matrix.dtype == FLOAT32

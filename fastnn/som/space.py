@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -49,7 +50,7 @@ class Space:
     metric: int
     scales: np.ndarray
 
-    @property
+    @cached_property
     def is_scaled(self) -> bool:
         return bool((self.scales != 1).any())
 

@@ -31,24 +31,23 @@ class Training(NamedTuple):
 
 
 class Curve:
-    """The quantization error of a fixed sample of rows, at the start and after each epoch."""
+    """The quantization error of a fixed sample of rows, at the start and after each epoch; and their latest winners."""
 
     def __init__(self, training: Training) -> None:
         self.training, self.errors = training, list[float]()
         X, most = training.X, min(_CURVE_ROWS, block_rows(training.X.shape[1]))
         rows = sample_rows(X.shape[0], training.weights, most)
         self._sample = X[rows] if sparse.issparse(X) else X[rows].astype(working_dtype(X), order="C")
-        self._shares = part(training.weights, rows)
+        self._shares = np.ones(len(rows)) if training.weights is None else training.weights[rows]
 
     def add(self, codebook: np.ndarray, matcher: Matcher | None = None) -> float:
         matcher = matcher or Matcher(
             codebook, self.training.space, self._sample.shape[0], self.training.settings.n_threads
         )
-        distances = matcher.measure(self._sample)[1][:, 0]
-        usable = ~np.isnan(distances)
-        self.errors.append(
-            np.average(distances[usable], weights=part(self._shares, usable)) if usable.any() else np.nan
-        )
+        self.winners, distances = (found[:, 0] for found in matcher.measure(self._sample))
+        shares = self._shares * (distances == distances)
+        total = shares.sum()
+        self.errors.append((np.fmax(distances, 0) * shares).sum() / total if total else np.nan)
         return self.errors[-1]
 
     def mean_length(self) -> float:
@@ -63,9 +62,10 @@ def train_batch(training: Training, codebook: np.ndarray, sigmas: np.ndarray, cu
     rule = BatchRule(grid, settings.kind, bounds, bool(statistics.has_missing.any()), settings.n_threads)
     for sigma in sigmas:
         matcher = Matcher(codebook, space, X.shape[0], settings.n_threads)
-        for rows, block in blocks(X, settings.n_threads):
-            rule.sums.add(kernel_rows(block), matcher.winners(block), part(weights, rows), settings.n_threads)
         error = curve.add(codebook, matcher)
+        for rows, block in blocks(X, settings.n_threads):
+            winners = curve.winners[rows] if len(curve.winners) == X.shape[0] else matcher.winners(block)
+            rule.sums.add(kernel_rows(block), winners, part(weights, rows), settings.n_threads)
         rule.update(codebook, sigma)
         advance(error=error)
 

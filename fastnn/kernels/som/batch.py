@@ -1,6 +1,7 @@
 """The second half of the batch rule: w_i = sum_k h_ik S_k / sum_k h_ik n_k."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
 
@@ -43,10 +44,15 @@ def _smooth_directly(
         )
 
 
-def _gaussian(grid: Grid, axis: int, sigma: float, shift: float = 0.0) -> np.ndarray:
+@lru_cache(maxsize=4)
+def _squared_gaps(grid: Grid, axis: int, shift: float) -> np.ndarray:
     places = np.arange(grid.shape[axis]) * grid.pitch[axis]
-    exponent = grid.gaps(places[:, None] + shift - places, axis) ** 2 * (-0.5 / max(sigma * sigma, 1e-200))
-    return np.exp(exponent, out=np.zeros_like(exponent), where=exponent >= LEAST_EXPONENT)
+    return grid.gaps(places[:, None] + shift - places, axis) ** 2
+
+
+def _gaussian(grid: Grid, axis: int, sigma: float, shift: float = 0.0) -> np.ndarray:
+    exponent = _squared_gaps(grid, axis, shift) * (-0.5 / max(sigma * sigma, 1e-200))
+    return np.exp(exponent, out=np.zeros(exponent.shape), where=exponent >= LEAST_EXPONENT)
 
 
 def _smooth_by_axes(grid: Grid, sigma: float, table: np.ndarray, spare: np.ndarray, n_threads: int) -> np.ndarray:

@@ -6,8 +6,8 @@ or 2 - 2 cos. Under the cosine metric, rows and units come normalised.
 
 import numpy as np
 
-from ..jit import inlined, inner, kernel
-from ..simd import Vectors, absolute, convert, flat, load, load_part, total, where, width, zeros
+from ..jit import inlined, kernel
+from ..simd import Vectors, absolute, convert, load, load_part, total, where, width, zeros
 from ..threads import claim
 
 EUCLIDEAN, MANHATTAN, COSINE = range(3)
@@ -41,16 +41,6 @@ def raw_distance(X: np.ndarray, row: int, codebook: np.ndarray, unit: int, n_col
 
 
 @inlined
-def _observed_cosine_distance(X: np.ndarray, row: int, codebook: np.ndarray, unit: int, n_columns: int) -> float:
-    dot = length = zeros(codebook, 1, 1)
-    for k in range(0, n_columns, width(dot)):
-        x = convert(load_part(dot, X, row * n_columns + k, n_columns - k), dot)
-        w = load_part(dot, codebook, unit * n_columns + k, n_columns - k)
-        dot, length = where(x == x, dot + x * w, dot), where(x == x, length + w * w, length)
-    return max(0.0, 2 - 2 * total(dot) / np.sqrt(max(total(length), 1e-300)))
-
-
-@inlined
 def forget(winners: np.ndarray, distances: np.ndarray, row: int) -> None:
     for place in range(winners.shape[1]):
         winners[row, place], distances[row, place] = NO_UNIT, np.inf
@@ -66,18 +56,18 @@ def offer(winners: np.ndarray, distances: np.ndarray, row: int, unit: int, dista
             unit, distance = held, held_distance
 
 
-@inner
+@inlined
 def _scan_row(
     X: np.ndarray, row: int, codebook: np.ndarray, metric: int, winners: np.ndarray, distances: np.ndarray
 ) -> None:
     n_units, n_columns = codebook.shape
     forget(winners, distances, row)
+    last_place = np.inf
     for unit in range(n_units):
-        if metric == COSINE:
-            distance = _observed_cosine_distance(X, row, flat(codebook), unit, n_columns)
-        else:
-            distance = raw_distance(X, row, flat(codebook), unit, n_columns, metric)
-        offer(winners, distances, row, unit, distance)
+        distance = raw_distance(X, row, codebook, unit, n_columns, metric)
+        if distance < last_place:
+            offer(winners, distances, row, unit, distance)
+            last_place = distances[row, -1]
 
 
 @kernel
@@ -90,4 +80,4 @@ def scan_units(
         if start >= stop:
             return
         for row in range(start, stop):
-            _scan_row(flat(X), row, codebook, metric, winners, distances)
+            _scan_row(X, row, codebook, metric, winners, distances)

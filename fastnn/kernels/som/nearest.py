@@ -6,6 +6,7 @@ import numpy as np
 
 from ..arrays import CsrRows, frozen
 from ..threads import run_blocks
+from .cosine import search_observed_cosines
 from .distance import COSINE, EUCLIDEAN, LARGEST_VALUE, MANHATTAN, NO_UNIT, scan_units
 from .screen import N_SAMPLE_ROWS, Screen, build_screen
 from .search import PANEL, SKIPPED, search_rows
@@ -26,6 +27,7 @@ class NearestUnits:
         self.n_rows, self.n_threads = n_rows, n_threads
         # Between normalised rows, the cosine distance is half the squared Euclidean one.
         self._screen_metric = EUCLIDEAN if metric == COSINE else metric
+        self._is_worth_a_screen = len(codebook) > 1 and n_rows > 8 and n_rows * self._scan_work() > _SCREEN_OVERHEAD
         self._screens: dict[Any, Screen | None] = {}
         self._sparse_screen: SparseScreen | None = None
 
@@ -47,6 +49,8 @@ class NearestUnits:
         if X.ndim != 2 or X.shape[1] != self.codebook.shape[1]:
             raise ValueError(f"Rows of shape {X.shape} do not fit a codebook of shape {self.codebook.shape}.")
         X = frozen(X, X.dtype if X.dtype == np.float32 else np.float64)
+        if not self._is_worth_a_screen and float(abs(X).max(initial=0)) <= LARGEST_VALUE:
+            return self._scanned(X, n_best)
         # The Manhattan screen would take gaps unnoticed, and leave their distances unscaled.
         if (self.metric == MANHATTAN and np.isnan(X.max(initial=0))) or self._is_mostly_incomplete(X):
             return self._search_carefully(X, n_best, measure_all)
@@ -69,13 +73,15 @@ class NearestUnits:
         """Search rows that may hold missing, infinite or huge values."""
         _check_values(X)
         X, n_observed = frozen(X), X.shape[1] - np.isnan(X).view(np.uint8).sum(axis=1, dtype=np.int32)
-        is_complete = n_observed.min() == X.shape[1]
-        if is_complete or self.metric == COSINE:
-            winners, distances = self._scanned(X, n_best, self._screen_metric if is_complete else COSINE)
+        if n_observed.min() == X.shape[1]:
+            winners, distances = self._scanned(X, n_best)
+        elif self.metric == COSINE:
+            winners, distances = _results(len(X), n_best)
+            search_observed_cosines(X, self.codebook, winners, distances, self.n_threads)
         else:
             winners, distances = self._finish(
                 self._screened(X, n_best, measure_all, has_missing=True),
-                lambda rest: self._scanned(frozen(X[rest]), n_best, self.metric),
+                lambda rest: self._scanned(frozen(X[rest]), n_best),
             )
             if measure_all:
                 distances *= X.shape[1] / np.maximum(n_observed, 1)[:, None]
@@ -88,9 +94,8 @@ class NearestUnits:
         winners, distances = _results(len(X), n_best)
         key = (X.dtype, has_missing)
         if key not in self._screens:
-            is_worthwhile = self.n_rows > 8 and self.n_rows * self._scan_work() > _SCREEN_OVERHEAD
             arguments = (self.codebook, self._screen_metric, _sample(X), self.n_rows, has_missing, self.n_threads)
-            self._screens[key] = build_screen(*arguments) if is_worthwhile and len(self.codebook) > 1 else None
+            self._screens[key] = build_screen(*arguments) if self._is_worth_a_screen else None
         if (screen := self._screens[key]) is None:
             winners[:] = SKIPPED
         else:
@@ -102,9 +107,11 @@ class NearestUnits:
     def _scan_work(self) -> int:
         return len(self.codebook) * (8 * self.codebook.shape[1] + 300)
 
-    def _scanned(self, X: np.ndarray, n_best: int, metric: int) -> tuple[np.ndarray, np.ndarray]:
+    def _scanned(self, X: np.ndarray, n_best: int) -> tuple[np.ndarray, np.ndarray]:
         found = _results(len(X), n_best)
-        run_blocks(scan_units, (X, self.codebook, metric, *found), len(X), 16, self._scan_work(), self.n_threads)
+        run_blocks(
+            scan_units, (X, self.codebook, self._screen_metric, *found), len(X), 16, self._scan_work(), self.n_threads
+        )
         return found
 
     def _search_sparse(self, X: CsrRows, n_best: int) -> tuple[np.ndarray, np.ndarray]:
