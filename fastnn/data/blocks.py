@@ -39,6 +39,18 @@ def blocks(X: Any, n_threads: int = 1) -> Iterator[tuple[slice, Any]]:
             yield rows, float_rows(X[rows], dtype, n_threads)
 
 
+def chosen_blocks(X: Any, chosen: np.ndarray, n_threads: int = 1) -> Iterator[tuple[Any, Any]]:
+    """As `blocks`, for the rows whose sorted numbers are given."""
+    if len(chosen) == X.shape[0]:
+        yield from blocks(X, n_threads)
+        return
+    for start in range(
+        0, len(chosen), step := block_rows(2 * X.nnz / X.shape[0] if sparse.issparse(X) else X.shape[1])
+    ):
+        some = chosen[start : start + step]
+        yield from ((some[rows], block) for rows, block in blocks(X[some], n_threads))
+
+
 def dense_rows(X: Any, rows: Any) -> np.ndarray:
     """A float64 copy of some rows."""
     return np.array(X[rows].toarray() if sparse.issparse(X) else X[rows], np.float64, order="C")
@@ -49,13 +61,13 @@ def n_weighted(n_rows: int, weights: np.ndarray | None) -> int:
     return n_rows if weights is None else int(np.count_nonzero(weights))
 
 
-def sample_rows(n_rows: int, weights: np.ndarray | None, most: int) -> np.ndarray:
-    """All the rows that have weight, or the same `most` random ones of them every time."""
+def sample_rows(n_rows: int, weights: np.ndarray | None, most: int, seed: int = 0) -> np.ndarray:
+    """All the rows that have weight, or `most` random ones of them, in order."""
     n_usable = n_weighted(n_rows, weights)
     picks = (
         np.arange(n_usable)
         if n_usable <= most
-        else np.sort(np.random.default_rng(0).choice(n_usable, most, replace=False))
+        else np.sort(np.random.default_rng(seed).choice(n_usable, most, replace=False))
     )
     return picks if weights is None else np.flatnonzero(weights)[picks]
 

@@ -13,7 +13,8 @@ _NUMBER_AS_WRITTEN = re.compile(r"[+\-(]?[$€£¥]? ?[+-]?[.,]?\d[\d.,'  ]*(e[+
 _PLACEHOLDER = re.compile(r"[?.*_-]+|#?n/?a|nan|null|none|missing|unknown|[+-]?inf(inity)?|#\w+[!?]", re.IGNORECASE)
 _DATE = re.compile(
     r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}"
-    r"|\d\d?[- ][a-z]{3,9}[- ]\d{2,4}|[a-z]{3,9}\.? \d\d?, \d{4})([ T].*)?",
+    r"|\d\d?[- ][a-z]{3,9}[- ]\d{2,4}|[a-z]{3,9}\.? \d\d?, \d{4})([ T].*)?"
+    r"|(19|20)\d\d-[01]\d|\d\d?:\d\d(:\d\d)?",
     re.IGNORECASE,
 )
 _ID_NAME = re.compile(r"(?i:(.*[ _.-])?id|index|row[ _]?(id|number|no)|unnamed: ?0)|.*[a-z](Id|ID)")

@@ -3,6 +3,7 @@
 import datetime
 import re
 from decimal import Decimal
+from enum import Enum
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -40,7 +41,7 @@ def _text(value: Any, name: Any) -> str:
         return value.strip()
     if value is None or type(value).__name__ in ("NAType", "NaTType"):
         return ""
-    if isinstance(value, _DATES):
+    if isinstance(value, _DATES) or type(value).__name__ == "Period":
         raise date_error(name)
     if isinstance(value, int | np.integer | np.bool_):
         return str(int(value))
@@ -51,6 +52,8 @@ def _text(value: Any, name: Any) -> str:
         return "" if np.isnan(number) else str(int(number)) if number.is_integer() else repr(number)
     if isinstance(value, bytes):
         return value.decode().strip()
+    if isinstance(value, Enum) or type(value).__name__ == "Interval":
+        return str(value)
     raise _type_error(value, name)
 
 

@@ -18,6 +18,8 @@ from .tables import Table
 # Soft clipping leaves small values alone, and flattens large ones until at this many deviations they stop growing.
 CLIP = 6.0
 _LARGEST_RAW_VALUE = 1e18
+# More categories than this are not centred, so that their indicators stay sparse.
+_MOST_CENTRED = 50
 
 
 class Encoder:
@@ -28,9 +30,19 @@ class Encoder:
     """
 
     def __init__(
-        self, table: Table, weights: np.ndarray | None, enabled: bool, clips: bool, n_threads: int = 1
+        self,
+        table: Table,
+        weights: np.ndarray | None,
+        enabled: bool,
+        clips: bool,
+        is_stream: bool = False,
+        n_threads: int = 1,
     ) -> None:
-        self.enabled, self.is_sparse, self.n_rows = enabled, sparse.issparse(table.matrix), table.shape[0]
+        self.enabled, self.is_sparse, self.n_rows = (
+            enabled,
+            sparse.issparse(table.matrix),
+            table.shape[0] if is_stream else SETTLING_ROWS,
+        )
         self.names = [table.name(column) for column in range(table.shape[1])]
         self.categories: dict[int, list[str]] = {}
         if enabled and (table.columns is not None or table.names is not None):
@@ -48,7 +60,9 @@ class Encoder:
             for c, texts in zip(codes, self.categories.values(), strict=True)
         ]
         n_flags = len(self.flagged) + len(self.flagged_categories)
-        self._indicator_means = np.concatenate([*(s / max(s.sum(), 1e-300) for s in shares), np.zeros(n_flags)])
+        self._indicator_means = np.concatenate(
+            [*(s / max(s.sum(), 1e-300) * (len(s) <= _MOST_CENTRED) for s in shares), np.zeros(n_flags)]
+        )
         if self.is_sparse or not enabled:
             largest = np.maximum(statistics.high, -statistics.low) if enabled else np.ones(len(self.numeric))
             self._set_standard(Standard(statistics.weight, np.zeros(len(self.numeric)), largest))
@@ -65,6 +79,10 @@ class Encoder:
             CLIP if self.clips else np.inf,
             fill=0.0 if self.enabled else np.nan,
         )
+
+    @property
+    def is_settled(self) -> bool:
+        return self.n_rows >= SETTLING_ROWS or not self.enabled
 
     @property
     def is_plain(self) -> bool:
@@ -119,12 +137,14 @@ class Encoder:
 
     def following(self, table: Table, weights: np.ndarray | None, n_threads: int = 1) -> "Encoder":
         """The encoder for more rows of a stream, which are checked. It changes only while the stream is young."""
-        statistics = self._checked_statistics(self._split(table)[0], weights, n_threads)
-        if self.n_rows >= SETTLING_ROWS or self.is_sparse or not self.enabled:
+        numbers = self._split(table)[0]
+        self._checked_statistics(numbers, weights, n_threads)
+        if self.is_settled:
             return self
         encoder = copy.copy(self)
         encoder.n_rows += table.shape[0]
-        encoder._set_standard(self.standard.merged(statistics))
+        if not self.is_sparse:
+            encoder._set_standard(self.standard.following(numbers, weights, self.n_rows))
         return encoder
 
     def _expand(self, numbers: np.ndarray, codes: list[np.ndarray]) -> np.ndarray:
@@ -165,4 +185,11 @@ class Encoder:
         """Rows that a kernel can take in any order, and their scaling. Plain float rows are not copied."""
         if self.is_plain and is_ready(table.matrix):
             return table.matrix, self.scaling
-        return self.encode(table, dtype, n_threads), make_scaling(self.n_inputs)
+        n_sparse = sum(len(texts) for texts in self.categories.values() if len(texts) > _MOST_CENTRED)
+        if n_sparse < 0.85 * self.n_inputs:
+            return self.encode(table, dtype, n_threads), make_scaling(self.n_inputs)
+        pieces = []
+        for _, block in self.unscaled_blocks(table, n_threads):
+            scale_inputs(block, self.scaling, inputs := np.empty(block.shape, dtype), n_threads)
+            pieces.append(sparse.csr_array(inputs))
+        return sparse.vstack(pieces, format="csr"), make_scaling(self.n_inputs)

@@ -6,7 +6,7 @@ import numpy as np
 
 from .statistics import ColumnStatistics, column_statistics
 
-_FAR = 6
+_FAR, _WILD = 6, 30
 _MOST_TRIMS = 4
 # A stream's centre and spread follow its rows until it has had this many.
 SETTLING_ROWS = 1000
@@ -23,7 +23,10 @@ class Standard(NamedTuple):
     def divisor(self) -> np.ndarray:
         return np.where(self.deviation > 0, self.deviation, 1)
 
-    def merged(self, other: "Standard | ColumnStatistics") -> "Standard":
+    def following(self, X: Any, weights: np.ndarray | None, n_earlier_rows: int) -> "Standard":
+        """With more rows of a stream taken in. Once there are a few rows, wild cells are left out."""
+        reach = np.where((self.deviation > 0) & (n_earlier_rows >= 10), _WILD * self.deviation, np.inf)
+        other = column_statistics(X, weights, limits=self.mean + reach * np.array([[-1], [1]]))
         weight = self.weight + other.weight
         share, gap = other.weight / np.maximum(weight, 1e-300), other.mean - self.mean
         variance = (1 - share) * (self.deviation**2 + share * gap**2) + share * other.deviation**2

@@ -62,5 +62,6 @@ def column_statistics(
     divisor = np.maximum(weight, 1e-300)
     mean = np.where(low == high, low, (parts.weight * parts.mean).sum(axis=0) / divisor)
     squares = (parts.squares + parts.weight * (parts.mean - mean) ** 2).sum(axis=0)
-    deviation = np.where(low < high, np.sqrt(squares / divisor), 0)
+    # A column that varies only by rounding is constant, or scaling would make a signal of its noise.
+    deviation = np.where(high - low > 1e-15 * abs(mean), np.sqrt(squares / divisor), 0)
     return ColumnStatistics(weight, mean, deviation, low, high, parts.has_missing.max(axis=0))

@@ -1,6 +1,6 @@
 """Any input as a `Table`: arrays, sparse matrices, and pandas or Polars frames."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -20,6 +20,7 @@ class Table:
     names: list | None = None
     matrix: Any = None
     columns: list[np.ndarray | Labels] | None = None
+    sources: list[int] | None = None  # Where each column was, if they have been put in another order.
 
     def name(self, column: int) -> Any:
         return int(column) if self.names is None else self.names[column]
@@ -38,9 +39,10 @@ def _read_frame(frame: nw.DataFrame) -> Table:
     names, shape = frame.columns, frame.shape
     if 0 in shape:
         raise ValueError(f"X is empty: it has {shape[0]} rows and {shape[1]} columns.")
-    if all(dtype.is_numeric() for dtype in set(frame.schema.values())):
+    dtypes = list(frame.schema.values())
+    if all(dtype.is_numeric() for dtype in dtypes) or all(dtype == nw.Boolean for dtype in dtypes):
         matrix = frame.to_numpy()
-        if matrix.dtype.kind in "iuf":
+        if matrix.dtype.kind in "biuf":
             return Table(shape, names, matrix)
     return Table(shape, names, columns=[read_series(frame.get_column(name), name) for name in names])
 
@@ -77,15 +79,27 @@ def read_table(X: Any, order: list | None = None) -> Table:
         return _read_sparse(X)
     if isinstance(X, np.ndarray) or not isinstance(frame := nw.from_native(X, pass_through=True), nw.DataFrame):
         return _read_array(X)
-    if order is not None and frame.columns != order and set(frame.columns) == set(order):
-        frame = frame[:, [frame.columns.index(name) for name in order]]
-    return _read_frame(frame)
+    if order is None or frame.columns == order or set(frame.columns) != set(order):
+        return _read_frame(frame)
+    places = {name: place for place, name in enumerate(frame.columns)}
+    sources = [places[name] for name in order]
+    return replace(_read_frame(frame[:, sources]), sources=sources)
+
+
+def check_names(given: list | None, fitted: list | None, what: str = "X") -> None:
+    """Columns must have the same names, unless one side has none but their numbers."""
+    if given is None or fitted is None or given == fitted or any(n == list(range(len(n))) for n in (given, fitted)):
+        return
+    known, present = set(fitted), set(given)
+    faults = {"lacks": [n for n in fitted if n not in present], "has the unknown": [n for n in given if n not in known]}
+    found = " and ".join(f"{verb} columns {_some(columns)}" for verb, columns in faults.items() if columns)
+    raise ValueError(f"The feature names should match those that were passed during fit: {what} {found}.")
 
 
 def learn_columns(model: Any, X: Any) -> Table:
     """Read X for a fit, and note its width and column names on the model."""
     table = read_table(X)
-    model.n_features_in_ = table.shape[1]
+    model.n_features_in_, model._column_names_ = table.shape[1], table.names
     if table.names is not None and all(isinstance(name, str) for name in table.names):
         model.feature_names_in_ = np.array(table.names, object)
     return table
@@ -93,20 +107,13 @@ def learn_columns(model: Any, X: Any) -> Table:
 
 def match_columns(model: Any, X: Any) -> Table:
     """Read X for a fitted model. Columns are matched by name where both have names, and otherwise by position."""
-    names = model.feature_names_in_.tolist() if hasattr(model, "feature_names_in_") else None
+    names = model._column_names_
     # Reading a frame's schema would take most of the time of a prediction for a few rows.
     is_usual = is_pandas_dataframe(X) and 0 < len(X) <= 100 and X.columns.tolist() == names
     if is_usual and (matrix := X.to_numpy()).dtype.kind in "iuf":
         return Table(X.shape, names, matrix)
     table = read_table(X, names)
-    if names is not None and table.names not in (None, names, list(range(table.shape[1]))):
-        fitted, given = dict.fromkeys(names), dict.fromkeys(table.names or ())
-        faults = {
-            "lacks": [n for n in fitted if n not in given],
-            "has the unknown": [n for n in given if n not in fitted],
-        }
-        found = " and ".join(f"{verb} columns {_some(columns)}" for verb, columns in faults.items() if columns)
-        raise ValueError(f"The feature names should match those that were passed during fit: X {found}.")
+    check_names(table.names, names)
     if table.shape[1] != model.n_features_in_:
         raise ValueError(
             f"X has {table.shape[1]} features, but {type(model).__name__} is expecting "

@@ -7,6 +7,8 @@ from scipy import sparse
 from sklearn.utils import check_array
 from sklearn.utils.multiclass import check_classification_targets
 
+from ..kernels.som.distance import LARGEST_VALUE
+
 
 def require_targets(model: Any, y: Any) -> np.ndarray:
     if y is None:
@@ -44,6 +46,11 @@ def class_numbers(y: np.ndarray, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
 def numeric_targets(y: np.ndarray, n_rows: int) -> np.ndarray:
     """Finite float64 targets, a column for each output."""
     check_length(y, n_rows)
+    if y.dtype.kind in "mM":
+        raise ValueError("y holds dates or durations. Turn them into numbers, such as days.")
     if not (y.dtype.kind in "biuf" and y.ndim <= 2 and y.size and np.isfinite(y).all()):
         y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
-    return y.astype(np.float64, copy=False).reshape(n_rows, -1)
+    values = y.astype(np.float64, copy=False).reshape(n_rows, -1)
+    if abs(values).max() > LARGEST_VALUE:
+        raise ValueError(f"y contains a value larger than {LARGEST_VALUE:g}.")
+    return values

@@ -74,7 +74,7 @@ class BrainStateInABox(BaseEstimator):
         """Where each probe comes to rest, as floats. That is usually a corner of the box."""
         check_is_fitted(self)
         (decay, gain, max_steps, tol), form = self._dynamics(), self.memory_._form_
-        rows, shape, _ = read_real_states(probes, "probes", form, allows_unknown=True)
+        rows, shape, form = read_real_states(probes, "probes", form, allows_unknown=True)
         states = np.nan_to_num(rows * 2.0 - 1 if form.uses_zero else rows).astype(np.float64)
         if abs(states).max() > 1:
             raise ValueError(f"The probes must lie between {0 if form.uses_zero else -1} and 1, like the patterns.")
@@ -84,4 +84,4 @@ class BrainStateInABox(BaseEstimator):
             states[moving] = after = np.clip(decay * before + gain * fields_of(before), -1, 1)
             if not len(moving := moving[abs(after - before).max(axis=1) > tol]):
                 break
-        return ((states + 1) / 2 if form.uses_zero else states).reshape(shape)
+        return form.given_back((states + 1) / 2 if form.uses_zero else states, shape)

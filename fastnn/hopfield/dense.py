@@ -1,6 +1,7 @@
 """`DenseHopfield`: a memory that holds many more patterns than it has neurons."""
 
 import math
+import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -15,9 +16,10 @@ from ..kernels.hopfield import dense, pack, signs
 from ..kernels.matmul import matmul
 from ..kernels.som import NearestUnits
 from ..kernels.som.screen import gain_for
+from .diagnosis import MemoryWarning
 from .states import per_state, read_real_states, read_states
 
-_SEPARATION_SAMPLE = 1000
+_SAMPLE = 1000
 
 
 class DenseHopfield(BaseEstimator):
@@ -78,7 +80,7 @@ class DenseHopfield(BaseEstimator):
         self.n_threads = n_threads
 
     def fit(self, patterns: Any, y: Any = None) -> Self:
-        """Store these patterns, one to a row, in place of any others."""
+        """Store these patterns, one to a row, in place of any others. Warns if some of a sample do not hold."""
         with all_or_nothing(self):
             self.kind_ = check_choice("kind", self.kind, ("auto", "exponential", "polynomial", "softmax"))
             self._limits()
@@ -88,7 +90,18 @@ class DenseHopfield(BaseEstimator):
                 self.kind_ = "exponential" if is_binary else "softmax"
             (self._fit_real if self.kind_ == "softmax" else self._fit_binary)(rows)
             self.n_features_in_, self.patterns_ = rows.shape[1], rows.reshape(-1, *self._form_.shape).copy()
+            self._warn_if_unstable(rows[sample_rows(len(rows), None, _SAMPLE)])
         return self
+
+    def _warn_if_unstable(self, sample: np.ndarray) -> None:
+        if self.kind_ == "softmax":
+            moves = abs(self._settle_real(sample, max_steps=1) - sample).max(axis=1) > 0.01 * self._spread_
+        else:
+            moves = ((self._fields(np.where(sample > 0, 1, -1))[0] > 0) != (sample > 0)).any(axis=1)
+        if moves.any():
+            mend = "degree" if self._degree_ else "beta"
+            message = f"{moves.sum()} of {len(sample)} stored patterns that were tried are not stable. Raise {mend}"
+            warnings.warn(f"{message}, or store less similar patterns.", MemoryWarning, stacklevel=3)
 
     def _limits(self) -> tuple[int, float, int]:
         return check_integer("max_steps", self.max_steps, 1), check_real("tol", self.tol), check_threads(self.n_threads)
@@ -112,7 +125,7 @@ class DenseHopfield(BaseEstimator):
         self._bias_, self._degree_ = -np.einsum("ij,ij->i", moved, moved) / 2 * is_euclidean, 0
         self._stored_ = dense.RealPatterns(moved, self._bias_, working_dtype(rows))
         if is_auto(self.beta):
-            sample = moved[sample_rows(len(moved), None, _SEPARATION_SAMPLE)]
+            sample = moved[sample_rows(len(moved), None, _SAMPLE)]
             gaps = NearestUnits(moved, n_rows=len(sample), n_threads=self._limits()[2]).measure(sample, 2)[1][:, 1]
             # At a stored pattern, all the others together then weigh less than a billionth.
             self.beta_ = 2 * math.log(1e9 * len(moved)) / (gaps[gaps > 1e-6].min(initial=1.0) * self._spread_) ** 2
@@ -120,12 +133,12 @@ class DenseHopfield(BaseEstimator):
             self.beta_ = check_real("beta", self.beta, 0, math.inf, "()")
 
     def recall(self, probes: Any) -> np.ndarray:
-        """The state that each probe settles in. An unknown value, marked NaN, starts at the middle."""
+        """The state that each probe settles in. NaN marks an unknown value, which the first step leaves out."""
         check_is_fitted(self)
         if self.kind_ == "softmax":
-            rows, shape, _ = read_real_states(probes, "probes", self._form_, allows_unknown=True)
+            rows, shape, form = read_real_states(probes, "probes", self._form_, allows_unknown=True)
             settled = self._in_blocks(self._settle_real, rows, np.empty(rows.shape, working_dtype(rows)))
-            return settled.reshape(shape)
+            return form.given_back(settled, shape)
         states = read_states(probes, "probes", self._form_, allows_unknown=True)
         rows = signs(states.up, self.n_features_in_)
         if states.unknown is not None:
@@ -139,13 +152,21 @@ class DenseHopfield(BaseEstimator):
                 advance(len(rows[start : start + step]))
         return out
 
-    def _settle_real(self, probes: np.ndarray) -> np.ndarray:
-        (max_steps, tol, n_threads), moving = self._limits(), np.arange(len(probes))
+    def _from_known_values(self, probes: np.ndarray, beta: float) -> np.ndarray:
+        """A step by the similarity over each probe's known values, which is a product with (z, z^2)."""
+        stored, is_known = self._stored_.rows[:, : probes.shape[1]], ~np.isnan(probes)
+        extended = dense.RealPatterns(np.hstack([stored, stored**2]), np.zeros(len(stored)), stored.dtype)
+        both = np.hstack([np.where(is_known, probes, 0), is_known * (-0.5 if self._bias_.any() else 0.0)])
+        return dense.mix(extended, both, beta, 0, self._limits()[2])[0][:, : probes.shape[1]]
+
+    def _settle_real(self, probes: np.ndarray, max_steps: int | None = None) -> np.ndarray:
+        (most_steps, tol, n_threads), moving = self._limits(), np.arange(len(probes))
         scaled = (probes - self._centre_) / self._spread_
-        scaled[np.isnan(scaled)] = 0
         states = before = np.clip(scaled, -1e15, 1e15, out=scaled).astype(self._stored_.rows.dtype)
         beta = min(max(self.beta_ * self._spread_**2, 1e-30), 1e30)
-        for _ in range(max_steps):
+        if (has_gaps := np.isnan(states).any(axis=1)).any():
+            states[has_gaps] = self._from_known_values(states[has_gaps], beta)
+        for _ in range(max_steps or most_steps):
             after = dense.mix(self._stored_, before, beta, 0, n_threads)[0]
             has_moved = abs(after - before).max(axis=1) > tol
             states[moving] = after

@@ -58,13 +58,13 @@ class Recalling:
     def _read_probes(self, probes: Any, clamp: Any, missing: Any) -> tuple[States, dict[str, Any]]:
         """The probes, and the arguments of the kernel that have a row for each."""
         check_is_fitted(self)
-        states = read_states(probes, "probes", self._form_, allows_unknown=True)
+        states = read_states(probes, "probes", self._form_, allows_unknown=True, missing=missing)
         unknown = np.zeros_like(states.up) if states.unknown is None else states.unknown
-        if missing is not None:
-            unknown = unknown | read_mask(missing, "missing", states)
-        rows = {"up": states.up & ~unknown, "unknown": unknown}
-        if clamp is not None and clamp is not False:
-            rows["clamped"] = ~unknown if clamp is True else read_mask(clamp, "clamp", states) & ~unknown
+        rows = {"up": states.up, "unknown": unknown}
+        if clamp is True:
+            rows["clamped"] = ~unknown
+        elif clamp is not None and clamp is not False:
+            rows["clamped"] = kernels.pack(read_mask(clamp, "clamp", states.form, len(unknown))) & ~unknown
         if self.temperature:
             # The noise follows from the probe itself, so that the rest of its batch cannot matter.
             seed = self._seed_.to_bytes(8)

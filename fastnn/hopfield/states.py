@@ -4,10 +4,11 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from narwhals.dependencies import is_pandas_series
 from scipy import sparse
 
 from ..data.blocks import block_rows
-from ..data.tables import read_table
+from ..data.tables import check_names, read_table
 from ..kernels.hopfield import pack, signs, unpack
 
 
@@ -17,6 +18,11 @@ class Form(NamedTuple):
     shape: tuple[int, ...]  # Of one pattern.
     names: list | None = None
     uses_zero: bool = False  # Whether the low state was 0 rather than -1.
+    sources: list[int] | None = None  # Where each neuron's column was, in a frame whose columns had to be reordered.
+
+    def given_back(self, rows: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+        """Rows of neurons in the order and shape that the states came in."""
+        return (rows if self.sources is None else rows[:, np.argsort(self.sources)]).reshape(shape)
 
 
 class States(NamedTuple):
@@ -30,22 +36,19 @@ class States(NamedTuple):
 
     def like(self, words: np.ndarray) -> np.ndarray:
         values = (unpack if self.form.uses_zero else signs)(words, math.prod(self.form.shape))
-        return values.astype(self.dtype, copy=False).reshape(self.shape)
+        return self.form.given_back(values.astype(self.dtype, copy=False), self.shape)
 
 
 def as_rows(values: Any, name: str, form: Form | None) -> tuple[np.ndarray, tuple[int, ...], Form]:
     """Numbers with a row for each state, the shape they came in, and their form. Without a `form`, they set it."""
-    names = None
-    if (
-        hasattr(values, "columns")
-        or sparse.issparse(values)
-        or (isinstance(values, np.ma.MaskedArray) and values.ndim == 2)
-    ):
-        table = read_table(values, form and form.names)
-        values, names = table.numbers(), table.names
-        if form and form.names and names not in (None, form.names):
-            odd = [column for column in [*form.names, *names] if (column in names) != (column in form.names)]
-            raise ValueError(f"The columns of the {name} and of the stored patterns differ in {odd[:10]}.")
+    names, is_series = None, is_pandas_series(values)
+    sources = form and form.sources  # An unnamed mask has the order of its probes.
+    if is_series or hasattr(values, "columns"):
+        table = read_table(values.to_frame().T if is_series else values, form and form.names)
+        check_names(table.names, form and form.names, f"the table of {name}")
+        values, names, sources = table.numbers()[0 if is_series else slice(None)], table.names, table.sources
+    if isinstance(values, np.ma.MaskedArray):
+        values = np.ma.filled(values.astype(np.float64), np.nan)
     values = values.toarray() if sparse.issparse(values) else np.asarray(values)
     if values.dtype.kind not in "biuf":
         raise ValueError(f"The {name} must be numbers or booleans, not {values.dtype}.")
@@ -58,12 +61,21 @@ def as_rows(values: Any, name: str, form: Form | None) -> tuple[np.ndarray, tupl
             f"The {name} have shape {values.shape}, but this memory has {n_neurons} neurons, "
             f"in patterns of shape {form.shape}."
         )
-    return values.reshape(-1, n_neurons), values.shape, form
+    rows = values.reshape(-1, n_neurons)
+    return rows[:, sources] if sources and names is None else rows, values.shape, form._replace(sources=sources)
 
 
-def read_states(values: Any, name: str, form: Form | None = None, allows_unknown: bool = False) -> States:
-    """Check that the values are booleans, 0 and 1, or -1 and +1, with NaN for unknown where that is allowed."""
+def read_states(
+    values: Any, name: str, form: Form | None = None, allows_unknown: bool = False, missing: Any = None
+) -> States:
+    """Check that the values are booleans, 0 and 1, or -1 and +1, with NaN for unknown where that is allowed.
+
+    What lies under the mask `missing` is unknown too, and may be anything.
+    """
     rows, shape, form = as_rows(values, name, form)
+    dtype = rows.dtype
+    if missing is not None:
+        rows = np.where(read_mask(missing, "missing", form, len(rows)), np.float32(np.nan), rows)
     up, unknown, n_zeros, n_negative = [], [], 0, 0
     for start in range(0, len(rows), step := block_rows(rows.shape[1])):
         block = rows[start : start + step]
@@ -82,11 +94,9 @@ def read_states(values: Any, name: str, form: Form | None = None, allows_unknown
         n_zeros, n_negative = n_zeros + int(zeros), n_negative + int(negative)
     if n_zeros and n_negative:
         raise ValueError(f"The {name} mix 0 and -1. Use one of them for the low state, and NaN for unknown neurons.")
-    uses_zero = bool(n_zeros) or rows.dtype.kind in "bu" or (form.uses_zero and not n_negative)
+    uses_zero = bool(n_zeros) or dtype.kind in "bu" or (form.uses_zero and not n_negative)
     gaps = np.concatenate(unknown)
-    return States(
-        np.concatenate(up), gaps if gaps.any() else None, shape, rows.dtype, form._replace(uses_zero=uses_zero)
-    )
+    return States(np.concatenate(up), gaps if gaps.any() else None, shape, dtype, form._replace(uses_zero=uses_zero))
 
 
 def read_real_states(
@@ -107,9 +117,9 @@ def per_state(values: np.ndarray, shape: tuple[int, ...], form: Form) -> Any:
     return float(values[0]) if shape in (form.shape, (math.prod(form.shape),)) else values
 
 
-def read_mask(mask: Any, name: str, states: States) -> np.ndarray:
-    """A boolean mask for every state, or one for all, as words."""
-    rows = as_rows(mask, f"{name} masks", states.form)[0]
-    if len(rows) not in (1, len(states.up)) or not np.isin(rows, (0, 1)).all():
-        raise ValueError(f"{name} must be booleans in the shape of one probe or of all {len(states.up)}.")
-    return np.broadcast_to(pack(rows != 0), states.up.shape)
+def read_mask(mask: Any, name: str, form: Form, n_states: int) -> np.ndarray:
+    """A boolean mask with a row for every state, or one for all."""
+    rows = as_rows(mask, f"{name} masks", form)[0]
+    if len(rows) not in (1, n_states) or not np.isin(rows, (0, 1)).all():
+        raise ValueError(f"{name} must be booleans in the shape of one probe or of all {n_states}.")
+    return rows != 0

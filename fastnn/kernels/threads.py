@@ -51,7 +51,8 @@ def run_together(kernel: Callable, n_threads: int, *arguments: Any) -> list:
 
     The calling thread must be able to finish the work alone.
     """
-    if n_threads == 1:
+    # A kernel's first call is left to the calling thread, the only one whose compiling Ctrl-C can stop.
+    if n_threads == 1 or getattr(kernel, "signatures", None) == []:
         return [kernel(*arguments)]
     helpers = []
     with suppress(RuntimeError):  # No thread can be started, as when the interpreter is shutting down.

@@ -21,7 +21,7 @@ from .networks import History, Networks
 from .settings import Settings, check_settings, hidden_sizes
 from .training import Examples, Job
 
-# With bounded inputs and standardised targets, no sound fit has a loss this large.
+# With bounded inputs and standardised targets, no sound fit has a loss this many times its largest target.
 _LARGEST_SOUND_LOSS = 1e8
 
 
@@ -108,9 +108,8 @@ class BaseMLP(FittedMLP, BaseEstimator, ABC):
         if is_first:
             # A network without hidden layers is a linear model, and must extrapolate.
             clips = hidden_sizes(self.hidden_layer_sizes) != ()
-            self._encoder_ = Encoder(
-                table, targets.weights, check_flag("preprocess", self.preprocess), clips, n_threads
-            )
+            enabled = check_flag("preprocess", self.preprocess)
+            self._encoder_ = Encoder(table, targets.weights, enabled, clips, is_incremental, n_threads)
         elif is_incremental:
             self._encoder_ = self._encoder_.following(table, targets.weights, n_threads)
         else:
@@ -120,6 +119,8 @@ class BaseMLP(FittedMLP, BaseEstimator, ABC):
         settings = check_settings(self, (n_rows, self._encoder_.n_inputs, targets.n_outputs), is_incremental)
         if is_incremental and settings.early_stopping:
             raise ValueError("partial_fit does not support early_stopping=True.")
+        if settings.is_lbfgs and validation_set is not None:
+            raise ValueError("solver='lbfgs' does not validate; leave out X_val and y_val.")
         networks = self._starting_networks(settings, targets) if is_first else self._continued(settings, is_incremental)
 
         examples, validation = self._examples(table, targets, networks.parameters.dtype, n_threads), None
@@ -127,7 +128,8 @@ class BaseMLP(FittedMLP, BaseEstimator, ABC):
             table, held_targets = self._read(*validation_set, "validation")  # type: ignore[call-arg]
             self._encoder_.check(table, n_threads)
             validation = self._examples(table, held_targets, networks.parameters.dtype, n_threads)
-        loss_limit = _LARGEST_SOUND_LOSS if self._encoder_.clips and is_first else math.inf
+        is_bounded = self._encoder_.clips and is_first
+        loss_limit = _LARGEST_SOUND_LOSS * max(1.0, abs(targets.values).max()) if is_bounded else math.inf
         loss_share = 1 / targets.n_outputs if targets.output == "identity" else 1.0
         # The recipe's own early stopping needs only the loss, and scoring would slow a small fit by a fifth.
         is_scored = validation is not None or settings.monitors_score or not is_auto(self.early_stopping)
@@ -139,10 +141,9 @@ class BaseMLP(FittedMLP, BaseEstimator, ABC):
 
     def _starting_networks(self, settings: Settings, targets: Targets) -> Networks:
         widths = (self._encoder_.n_inputs, *settings.hidden, targets.n_outputs)
-        seed = draw_seed(self.random_state)
-        return Networks.at_random(
-            widths, settings.activation, targets.output, settings.dtype, settings.n_networks, seed
-        )
+        is_shared = isinstance(self.random_state, np.random.RandomState)
+        rng = self.random_state if is_shared else np.random.RandomState(draw_seed(self.random_state) % 2**32)
+        return Networks.at_random(widths, settings.activation, targets.output, settings.dtype, settings.n_networks, rng)
 
     def _continued(self, settings: Settings, is_incremental: bool) -> Networks:
         """A copy of the networks to train further. As in scikit-learn, only `partial_fit` keeps the solver's state."""

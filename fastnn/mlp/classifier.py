@@ -115,7 +115,8 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
             )
         with all_or_nothing(self, afresh=is_first):
             if classes is not None:
-                listed = class_numbers(np.asarray(classes), len(classes))[0]
+                given = np.asarray(classes)
+                listed = np.arange(given.shape[1]) if given.ndim == 2 else class_numbers(given, len(given))[0]
                 if not is_first and not np.array_equal(listed, self.classes_):
                     raise ValueError(
                         f"classes={listed} is not the same as on last call to partial_fit: {self.classes_}."

@@ -11,7 +11,7 @@ from ..data.encoder import Encoder
 from ..data.tables import match_columns
 from ..kernels.arrays import kernel_rows
 from ..kernels.mlp import ALL_ROWS, predict, predict_rows
-from .networks import LiveArrays, Networks
+from .networks import Networks
 
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 # Up to this many multiply-adds, a plain array goes straight to the kernel on the calling thread.
@@ -26,6 +26,34 @@ def _mean_curve(curves: list[list[float]]) -> list[float]:
     return np.mean(
         [curve + curve[-1:] * (length - len(curve)) for curve in curves if curve or not length], axis=0
     ).tolist()
+
+
+class _LayerParts(list):
+    """Views of a model's weights or biases. Assigning to an item gives the model that array."""
+
+    def __init__(self, model: "FittedMLP", rows: Any) -> None:
+        check_is_fitted(model)
+        super().__init__(layer[rows] for layer in model._networks_.layers())
+        self._model, self._rows = model, rows
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        if len(self._model._networks_) > 1:
+            raise ValueError("An average of networks takes no new weights. Fit one network, with n_networks=1.")
+        networks = self._model._networks_.chosen([0])  # A copy, so that views handed out earlier keep their values.
+        views = [layer[self._rows] for layer in networks.layers()]
+        for view, array in (
+            zip(views[index], value, strict=True) if isinstance(index, slice) else [(views[index], value)]
+        ):
+            if np.shape(array) != view.shape or not np.isfinite(array).all():
+                raise ValueError(
+                    f"These weights must be finite and of shape {view.shape}; got shape {np.shape(array)}."
+                )
+            view[:] = array
+        self._model._networks_ = networks
+        super().__setitem__(slice(None), views)
+
+    def __reduce__(self) -> tuple:
+        return list, (list(self),)
 
 
 class FittedMLP:
@@ -61,14 +89,10 @@ class FittedMLP:
         scores = [h.best_validation_score for h in histories if h.best_validation_score is not None]
         self.best_validation_score_ = sum(scores) / len(scores) if scores else None
 
-    def _layer_parts(self, rows: Any) -> LiveArrays:
-        check_is_fitted(self)
-        return LiveArrays(layer[rows] for layer in self._networks_.layers())
-
     @property
     def coefs_(self) -> list[np.ndarray]:
         """Each layer's weights. An average of networks appears as the one wide network that it equals."""
-        return self._layer_parts(slice(-1))
+        return _LayerParts(self, slice(-1))
 
     @coefs_.setter
     def coefs_(self, arrays: list[np.ndarray]) -> None:
@@ -77,7 +101,7 @@ class FittedMLP:
     @property
     def intercepts_(self) -> list[np.ndarray]:
         """Each layer's biases."""
-        return self._layer_parts(-1)
+        return _LayerParts(self, -1)
 
     @intercepts_.setter
     def intercepts_(self, arrays: list[np.ndarray]) -> None:

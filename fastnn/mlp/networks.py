@@ -36,21 +36,6 @@ class History:
         return History(**{name: copy.copy(value) for name, value in vars(self).items()})
 
 
-class LiveArrays(list):
-    """Views of a model's parameters. Assigning to an item writes through to the model."""
-
-    def __setitem__(self, index: Any, value: Any) -> None:
-        pairs = zip(self[index], value, strict=True) if isinstance(index, slice) else [(self[index], value)]
-        checked = [(view, np.asarray(array, view.dtype)) for view, array in pairs]
-        for view, array in checked:
-            if not view.flags.writeable:
-                raise ValueError("These weights belong to an average of networks. Change those in estimators_.")
-            if array.shape != view.shape or not np.isfinite(array).all():
-                raise ValueError(f"These weights must be finite and of shape {view.shape}; got shape {array.shape}.")
-        for view, array in checked:
-            view[:] = array
-
-
 @dataclass
 class Networks:
     """Each row of `parameters` is a network, and has two rows of `moments`."""
@@ -65,18 +50,15 @@ class Networks:
 
     @classmethod
     def at_random(
-        cls, widths: tuple[int, ...], activation: str, output: str, dtype: Any, count: int, seed: int
+        cls, widths: tuple[int, ...], activation: str, output: str, dtype: Any, count: int, rng: np.random.RandomState
     ) -> "Networks":
-        """Glorot's uniform start. For one network it is the start that scikit-learn makes from the same seed."""
+        """Glorot's uniform start. For one network it is the start that scikit-learn makes from the same generator."""
         n_parameters = count * sum((fan_in + 1) * max(fan_out, 16) for fan_in, fan_out in pairwise(widths))
         if n_parameters > MOST_PARAMETERS:
             raise ValueError(
                 f"{count} network(s) with layers of {widths} are past the limit of {MOST_PARAMETERS:,} weights."
             )
-        networks, rng = (
-            cls._zeros(widths, activation, output, dtype, [History(0) for _ in range(count)]),
-            np.random.RandomState(seed % 2**32),
-        )
+        networks = cls._zeros(widths, activation, output, dtype, [History(0) for _ in range(count)])
         for row in networks.parameters:
             for layer in layer_views(row, networks.layout):
                 bound = math.sqrt((2 if activation == "logistic" else 6) / (sum(layer.shape) - 1))

@@ -9,7 +9,7 @@ from sklearn.utils.metaestimators import available_if
 
 from ..data.arguments import check_choice, check_real
 from ..data.fitting import all_or_nothing
-from ..data.standardizing import SETTLING_ROWS, Standard, trimmed_standard
+from ..data.standardizing import Standard, trimmed_standard
 from ..data.statistics import column_statistics
 from ..data.targets import numeric_targets
 from .base import BaseMLP, Targets, has_stochastic_solver
@@ -114,8 +114,8 @@ class MLPRegressor(RegressorMixin, BaseMLP):
             raise ValueError(f"y has {values.shape[1]} columns, but the model has {self._n_columns_} outputs.")
         elif output != self.out_activation_:
             raise ValueError("Training cannot go on with the loss changed to or from 'poisson'. Fit afresh.")
-        elif stage == "stream" and self._encoder_.n_rows < SETTLING_ROWS:
-            self._scale_targets(self._target_standard_.merged(column_statistics(values, weights)))
+        elif stage == "stream" and not self._encoder_.is_settled:
+            self._scale_targets(self._target_standard_.following(values, weights, self._encoder_.n_rows))
         scaled = (values - self.target_mean_) / self.target_scale_
         return Targets(scaled, weights, output, values.shape[1], huber=huber if loss == "huber" else math.inf)
 

@@ -16,6 +16,8 @@ class Cells:
 
     def __init__(self, som: Any) -> None:
         check_is_fitted(som)
+        if not hasattr(som, "grid_"):
+            raise ValueError("This plot needs a SOM. That of a SOMClassifier is its som_.")
         self.grid = grid = som.grid_
         if len(grid.shape) > 2:
             raise ValueError(f"Only maps of one or two dimensions can be drawn, not one of shape {grid.shape}.")

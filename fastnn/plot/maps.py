@@ -33,9 +33,10 @@ def unit_values(som: Any, values: Any, ax: Axes | None = None, title: Any = "", 
 
 def umatrix(som: Any, clusters: Any = None, ax: Axes | None = None) -> Axes:
     """The U-matrix, with borders between `clusters`: by default those of `cluster_units`, if it has been called."""
+    cells = Cells(som)
     ax = unit_values(som, som.umatrix(), ax, "Mean distance to neighbours")
     if (clusters := getattr(som, "unit_clusters_", None) if clusters is None else clusters) is not None:
-        Cells(som).draw_borders(ax, np.reshape(clusters, som.grid_.n_units))
+        cells.draw_borders(ax, np.reshape(clusters, som.grid_.n_units))
     return ax
 
 
@@ -46,15 +47,15 @@ def hits(som: Any, X: Any, sample_weight: Any = None, ax: Axes | None = None) ->
 
 def component_planes(som: Any, columns: Any = None, axes: Any = None) -> np.ndarray:
     """One map for each column, in its own units. `columns` picks some, by name or number."""
-    planes = som.component_planes()
-    names = list(planes) if columns is None else list(columns)
+    cells, planes = Cells(som), som.component_planes()
+    names: list[Any] = list(planes) if columns is None else [columns] if np.isscalar(columns) else list(columns)
     names = [list(planes)[name] if name not in planes and name in range(len(planes)) else name for name in names]
     if unknown := [name for name in names if name not in planes]:
         raise ValueError(f"The map has no columns {unknown}.")
     if not 0 < len(names) <= _MOST_PLANES:
         raise ValueError(f"Pick from 1 to {_MOST_PLANES} columns to draw, not {len(names)}.")
     if axes is None:
-        across, (width, height) = math.ceil(math.sqrt(len(names))), Cells(som).figure_size(2.4)
+        across, (width, height) = math.ceil(math.sqrt(len(names))), cells.figure_size(2.4)
         down = math.ceil(len(names) / across)
         figure = plt.figure(figsize=(across * width, down * height), layout="constrained")
         axes = [figure.add_subplot(down, across, place + 1) for place in range(len(names))]

@@ -107,12 +107,13 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MapReading, MapArgu
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn from more rows by the online rule, going on from where the schedule is.
 
-        The first call sets the size, scale and start from its rows. After `fit`, the last rate and width hold.
+        The first call sets the scale and start from its rows, and an automatic size from `schedule_rows`.
+        After `fit`, the last rate and width hold.
         """
         is_first = not self.__sklearn_is_fitted__()
         with all_or_nothing(self, afresh=is_first):
             if is_first:
-                training, codebook, _ = self._start(X, sample_weight)
+                training, codebook, _ = self._start(X, sample_weight, is_stream=True)
             else:
                 settings, table = check_settings(self), match_columns(self, X)
                 rows, weights = table.numbers(), check_sample_weight(sample_weight, table.shape[0])
@@ -142,7 +143,7 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MapReading, MapArgu
     def _n_features_out(self) -> int:
         return len(self.grid_.shape)
 
-    def _start(self, X: Any, sample_weight: Any) -> tuple[Training, np.ndarray, Start]:
+    def _start(self, X: Any, sample_weight: Any, is_stream: bool = False) -> tuple[Training, np.ndarray, Start]:
         """Check everything, fix the grid and the space, and place the units."""
         settings, table = check_settings(self), learn_columns(self, X)
         rows, weights = table.numbers(), check_sample_weight(sample_weight, table.shape[0])
@@ -153,7 +154,9 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MapReading, MapArgu
             raise ValueError("Every row of X is zero, and so has no cosine distance.")
         self.scale_ = column_scales(settings.scale, rows, weights, statistics)
         start = Start(rows, weights, statistics, self.scale_, settings.n_threads)
-        shape = settings.shape or start.shape(needs_even_rows=settings.hexagonal and settings.toroidal)
+        shape = settings.shape or start.shape(
+            settings.hexagonal and settings.toroidal, settings.schedule_rows if is_stream else None
+        )
         if math.prod(shape) * max(table.shape[1], 8) > MOST_WEIGHTS:
             raise ValueError(
                 f"A map of shape {shape} for {table.shape[1]} columns is past the limit of {MOST_WEIGHTS:,} weights."

@@ -29,6 +29,7 @@ class MapReading:
     grid_: Grid
     n_threads: int | None
     _space_: Space
+    _column_names_: list | None
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "weights_")
@@ -105,7 +106,7 @@ class MapReading:
     def component_planes(self) -> dict[Any, np.ndarray]:
         """Each column's weights in the shape of the map, by the column's name or else its number."""
         planes = self._codebook().T.reshape(-1, *self.grid_.shape).copy()
-        return dict(zip(getattr(self, "feature_names_in_", range(len(planes))), planes, strict=True))
+        return dict(zip(self._column_names_ or range(len(planes)), planes, strict=True))
 
     def rows_by_unit(self, X: Any) -> list[np.ndarray]:
         """For each unit, the positions in X of the rows that it wins."""

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..data.blocks import blocks, dense_rows, part, sample_rows
+from ..data.blocks import blocks, sample_rows
 from ..data.statistics import ColumnStatistics
 from ..kernels.arrays import kernel_rows
 from ..kernels.columns import scaled_rows
@@ -20,18 +20,18 @@ _QUARTILE_ROWS = 100_000
 
 def _interquartile_ranges(X: Any, weights: np.ndarray | None) -> np.ndarray:
     rows = sample_rows(X.shape[0], weights, _QUARTILE_ROWS)
-    shares, step, ranges = part(weights, rows), max(1, 2**21 // len(rows)), []
-    for start in range(0, X.shape[1], step):
-        for column in dense_rows(X[:, start : start + step], rows).T:
-            observed = np.flatnonzero(~np.isnan(column))
-            if not len(observed):
-                ranges.append(0.0)
-                continue
-            quartiles = np.quantile(
-                column[observed], [0.25, 0.75], weights=part(shares, observed), method="inverted_cdf"
-            )
-            ranges.append(quartiles[1] - quartiles[0])
-    return np.array(ranges)
+    shares, ranges = np.ones(len(rows)) if weights is None else weights[rows], np.zeros(X.shape[1])
+    columns, step = np.arange(X.shape[1]), max(1, 2**21 // len(rows))
+    if sparse.issparse(X):  # A column with few stored cells has both quartiles at zero.
+        columns = np.flatnonzero(shares @ (X[rows] != 0) >= shares.sum() / 4)
+    for start in range(0, len(columns), step):
+        some = columns[start : start + step]
+        sample = X[rows][:, some].toarray() if sparse.issparse(X) else X[np.ix_(rows, some)]
+        for column, cells in zip(some, np.array(sample.T, np.float64, order="C"), strict=True):
+            if (seen := ~np.isnan(cells)).any():
+                counts = None if weights is None else shares[seen]
+                ranges[column] = np.ptp(np.quantile(cells[seen], [0.25, 0.75], weights=counts, method="inverted_cdf"))
+    return ranges
 
 
 def column_scales(scale: str | None, X: Any, weights: np.ndarray | None, statistics: ColumnStatistics) -> np.ndarray:
@@ -41,7 +41,7 @@ def column_scales(scale: str | None, X: Any, weights: np.ndarray | None, statist
     scales = np.where(statistics.deviation > 0, statistics.deviation, 1)
     if scale == "robust":
         ranges = _interquartile_ranges(X, weights)
-        scales = np.where(ranges > 0, ranges, scales)
+        scales = np.where(ranges > 1e-15 * abs(statistics.mean), ranges, scales)
     return scales
 
 

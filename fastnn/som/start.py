@@ -72,9 +72,10 @@ class Start:
         )
         return len(np.unique(np.concatenate([matmul(piece, mixing)[:, 0] for piece in pieces])))
 
-    def shape(self, needs_even_rows: bool) -> tuple[int, int]:
-        """About 5 sqrt(n) units for n distinct rows, in a sheet as oblong as the data, up to two to one."""
-        n_units = 5 * math.sqrt(self.n_distinct_rows((_MOST_AUTO_UNITS // 5) ** 2))
+    def shape(self, needs_even_rows: bool, n_expected_rows: int | None) -> tuple[int, int]:
+        """About 5 sqrt(n) units for n distinct or expected rows, in a sheet as oblong as the data, up to two to one."""
+        most = (_MOST_AUTO_UNITS // 5) ** 2
+        n_units = 5 * math.sqrt(min(most, n_expected_rows or self.n_distinct_rows(most)))
         first, second = np.append(self._components[0], 0)[:2]
         ratio = first / max(second, first / 2) if first else 1
         n_rows = max(2, round(math.sqrt(n_units * ratio)))

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ..data.blocks import block_rows, blocks, dense_rows, is_ready, n_weighted, part, sample_rows, working_dtype
+from ..data.blocks import block_rows, blocks, chosen_blocks, dense_rows, is_ready, part, sample_rows, working_dtype
 from ..data.statistics import ColumnStatistics
 from ..kernels.arrays import kernel_rows
 from ..kernels.random import shuffle
@@ -71,23 +71,21 @@ def train_batch(training: Training, codebook: np.ndarray, sigmas: np.ndarray, cu
 
 
 def polish(training: Training, codebook: np.ndarray, curve: Curve, advance: Callable) -> None:
-    """Lower both errors of an ordered map in place. On a large table, each epoch takes another slice of the rows."""
+    """Lower both errors of an ordered map in place. On a large table, each epoch takes another sample of the rows."""
     X, weights, statistics, grid, space, settings = training
     bounds = np.array([statistics.low, statistics.high])
     rule = PolishRule(grid, bounds, bool(statistics.has_missing.any()), settings.n_threads)
-    n_usable = n_weighted(X.shape[0], weights)
-    n_slices, error_share = max(1, n_usable // (_POLISH_ROWS_PER_UNIT * max(grid.n_units, 300))), 1.0
+    n_rows, error_share = _POLISH_ROWS_PER_UNIT * max(grid.n_units, 500), 1.0
     for epoch in range(POLISH_EPOCHS):
-        left, chosen = 1 - epoch / POLISH_EPOCHS, slice(epoch * 7919 % n_slices, None, n_slices)
-        rows, row_weights = (X, weights) if n_slices == 1 else (X[chosen], part(weights, chosen))
-        matcher = Matcher(codebook, space, rows.shape[0], settings.n_threads)
+        left, rows = 1 - epoch / POLISH_EPOCHS, sample_rows(X.shape[0], weights, n_rows, seed=epoch)
+        matcher = Matcher(codebook, space, len(rows), settings.n_threads)
         error = curve.add(codebook, matcher)
         if mean := curve.mean_length():
             # Once few rows have a topographic error, the quantization error matters more.
             strengths, totals = Strengths(mean, 2 * min(1.0, 0.25 + error_share / 0.05), 0.5 * left**2), np.zeros(2)
-            for span, block in blocks(rows, settings.n_threads):
+            for span, block in chosen_blocks(X, rows, settings.n_threads):
                 best, distances = matcher.measure(block, N_BEST)
-                shares = part(row_weights, span)
+                shares = part(weights, span)
                 errors = rule.add(kernel_rows(block), best, space.as_lengths(distances), shares, strengths)
                 totals += (errors.sum(), len(errors)) if shares is None else ((errors * shares).sum(), shares.sum())
             error_share = totals[0] / max(totals[1], 1e-300)

@@ -1,4 +1,5 @@
 import datetime
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -135,3 +136,36 @@ def test_text_is_refused_where_it_is_not_encoded(model):
 def test_a_missing_label_is_refused():
     with pytest.raises(ValueError, match="missing labels"):
         classifier().fit(CLEAN, CLEAN.city)
+
+
+@pytest.mark.parametrize("model", [classifier(), SOM()])
+@pytest.mark.parametrize("names", [[2021, 2019, 2020], [0, 1, 2], ["age", 7, "owner"]])
+def test_names_of_any_type_are_matched(model, names):
+    table = CLEAN[NUMERIC].set_axis(names, axis=1)
+    np.testing.assert_array_equal(model.fit(table, Y).predict(table.iloc[:, [2, 0, 1]]), model.predict(table))
+
+
+def test_binned_columns_are_categories():
+    assert len(classifier().fit(pd.DataFrame({"bin": pd.qcut(CLEAN.income, 4)}), Y).input_names_) == 4
+
+
+def test_many_categories_are_learnt_without_a_dense_copy():
+    codes = np.random.default_rng(0).integers(900, size=60_000)
+    table, model = pd.DataFrame({"shop": pd.Categorical(codes)}), MLPClassifier((4,), max_iter=3, random_state=0)
+    model.fit(table, codes % 2)
+    tracemalloc.start()
+    model.fit(table, codes % 2)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 100e6  # The indicators would take 216 MB.
+    assert model.score(table, codes % 2) == 1
+
+
+def test_a_column_of_rounding_noise_is_constant():
+    X = np.column_stack([np.arange(40.0), np.resize([0.3, 0.1 + 0.2], 40)])
+    assert [SOM(scale=scale).fit(X).scale_[1] for scale in ("standard", "robust")] == [1, 1]
+
+
+def test_durations_are_refused_as_targets():
+    with pytest.raises(ValueError, match="durations"):
+        MLPRegressor().fit(CLEAN, pd.to_timedelta([1, 2, None] * 40, "D"))

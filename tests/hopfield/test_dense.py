@@ -7,10 +7,12 @@ from hypothesis import strategies as st
 from scipy.special import softmax
 from sklearn.datasets import load_digits
 
-from fastnn import DenseHopfield
+from fastnn import DenseHopfield, MemoryWarning
 from fastnn.kernels.hopfield import dense
 
 from ..strategies import floats, rngs, sizes, threads
+
+pytestmark = pytest.mark.filterwarnings("ignore::fastnn.MemoryWarning")
 
 
 @given(rngs, sizes(400), sizes(70), sizes(110), floats, st.sampled_from([0.01, 1, 30]), threads)
@@ -79,3 +81,14 @@ def test_dot_similarity_is_the_usual_update():
 def test_bad_input_is_named(options, patterns, message):
     with pytest.raises(ValueError, match=message):
         DenseHopfield(**options).fit(patterns)
+
+
+def test_unknown_values_are_no_evidence():
+    images = load_digits().images
+    probes = np.where(np.arange(8)[:, None] < 4, images[:200], np.nan)
+    np.testing.assert_allclose(DenseHopfield().fit(images).recall(probes), images[:200], atol=1e-4)
+
+
+def test_fit_says_when_patterns_do_not_hold():
+    with pytest.warns(MemoryWarning, match="50 of 50 stored patterns.*Raise degree"):
+        DenseHopfield("polynomial").fit(load_digits().images[:50] > 7)

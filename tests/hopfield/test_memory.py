@@ -133,7 +133,14 @@ def test_the_energy_falls_with_every_flip(rng, rule):
 def test_a_basket_is_completed_from_a_few_known_items(rng):
     baskets = pd.DataFrame(rng.random((5, 120)) < 0.5).add_prefix("item").astype(int)
     memory, partial = Hopfield().fit(baskets), baskets.where(rng.random((5, 120)) < 0.3)
-    np.testing.assert_array_equal(memory.recall(partial[partial.columns[::-1]], clamp=True), baskets)
+    np.testing.assert_array_equal(memory.recall(partial.iloc[:, ::-1], clamp=True), baskets.iloc[:, ::-1])
+    np.testing.assert_array_equal(memory.recall(partial.iloc[2].sort_index()), baskets.iloc[2].sort_index())
+    backwards, gaps = partial.fillna(9).iloc[:, ::-1], partial.isna().to_numpy()[:, ::-1]
+    np.testing.assert_array_equal(memory.recall(backwards, missing=gaps), baskets.iloc[:, ::-1])
+    np.testing.assert_array_equal(
+        memory.recall(np.ma.masked_equal(backwards.iloc[0].to_numpy()[::-1], 9)), baskets.iloc[0]
+    )
+    assert memory.recall(baskets > 0).dtype == bool
     np.testing.assert_array_equal(memory.recall(partial.fillna(1), missing=partial.isna()), baskets)
 
 

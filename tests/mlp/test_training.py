@@ -1,4 +1,5 @@
 import pickle
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -144,7 +145,7 @@ def test_class_weights_are_sample_weights():
 
 
 def test_hubers_loss_shrugs_off_wild_targets():
-    y = X[:, 0] + 1e5 * (np.arange(300) < 4)
+    y = X[:, 0] + 1e12 * (np.arange(300) < 4)
     scores = [MLPRegressor(loss, random_state=0).fit(X, y).score(X[4:], y[4:]) for loss in ("huber", "squared_error")]
     assert scores[0] > 0.95 > 0 > scores[1]
 
@@ -198,3 +199,28 @@ def test_the_progress_bar_shows_the_loss(capsys):
 def test_impossible_arguments_are_named(options):
     with pytest.raises(ValueError, match=next(iter(options))):
         MLPRegressor(**options).fit(X, Y)
+
+
+@pytest.mark.parametrize("first_call", ["fit", "partial_fit"])
+def test_a_wild_cell_in_a_stream_does_not_move_the_scaling(first_call):
+    model = getattr(MLPRegressor(random_state=0), first_call)(X, X[:, 0])
+    before = model.encode(X)
+    np.testing.assert_allclose(model.partial_fit(X[:1] + 9999, X[:1, 0]).encode(X), before, atol=1e-6)
+
+
+def test_ctrl_c_in_a_warm_start_keeps_every_network(monkeypatch):
+    model = MLPClassifier(random_state=0, warm_start=True).fit(X, Y)
+    monkeypatch.setattr(Trainer, "run_epoch", Mock(side_effect=KeyboardInterrupt))
+    with pytest.warns(UserWarning, match="interrupted"):
+        assert model.fit(X, Y).n_networks_ == 10
+    with pytest.raises(KeyboardInterrupt):  # With nothing trained, there is no model to leave.
+        MLPClassifier().fit(X, Y)
+
+
+def test_weights_can_be_put_aside_and_back():
+    model = MLPClassifier(**NAMED).fit(X, Y)
+    saved, before = model.coefs_, model.predict_proba(X)
+    model.coefs_ = [np.zeros_like(weights) for weights in saved]
+    assert np.ptp(model.predict_proba(X), axis=0).max() == 0
+    model.coefs_ = saved
+    np.testing.assert_array_equal(model.predict_proba(X), before)

@@ -219,3 +219,9 @@ def test_impossible_arguments_are_named_and_leave_the_map_as_it_was(rng, options
 def test_bad_rows_are_named(X, message):
     with pytest.raises(ValueError, match=message):
         SOM().fit(X)
+
+
+def test_polishing_a_large_table_does_not_depend_on_the_order_of_its_rows(rng):
+    X = rng.normal(size=(120_000, 4)) + 3 * (np.arange(120_000) % 2)[:, None]
+    errors = [SOM((10, 10)).fit(rows).quantization_error(X) for rows in (X, rng.permutation(X))]
+    assert errors[0] == pytest.approx(errors[1], rel=0.02)
