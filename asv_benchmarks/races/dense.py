@@ -1,5 +1,6 @@
 """Softmax retrieval of real-valued patterns: three steps from noisy probes, in float32."""
 
+import warnings
 from functools import partial
 
 import numpy as np
@@ -20,6 +21,7 @@ def recall_fastnn(problem):
     from fastnn import DenseHopfield
 
     patterns, probes, _, beta = problem
+    warnings.filterwarnings("ignore", ".*not stable")
     return partial(DenseHopfield(beta=beta, similarity="dot", max_steps=N_STEPS, tol=0).fit(patterns).recall, probes)
 
 

@@ -32,7 +32,7 @@ def _estimator(library, problem):
         from fastnn import MLPClassifier
     else:
         from sklearn.neural_network import MLPClassifier
-    warnings.filterwarnings("ignore", ".*Maximum iterations")
+    warnings.filterwarnings("ignore", ".*(Maximum iterations|failed to converge)")
     return MLPClassifier(
         problem.layers[1:-1],
         activation="relu",

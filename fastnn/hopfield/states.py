@@ -7,9 +7,10 @@ import numpy as np
 from narwhals.dependencies import is_pandas_series
 from scipy import sparse
 
-from ..data.blocks import block_rows
 from ..data.tables import check_names, read_table
 from ..kernels.hopfield import pack, signs, unpack
+
+_BLOCK_BYTES = 2**19  # Several passes go over each block, so it should stay in the cache.
 
 
 class Form(NamedTuple):
@@ -76,25 +77,28 @@ def read_states(
     dtype = rows.dtype
     if missing is not None:
         rows = np.where(read_mask(missing, "missing", form, len(rows)), np.float32(np.nan), rows)
-    up, unknown, n_zeros, n_negative = [], [], 0, 0
-    for start in range(0, len(rows), step := block_rows(rows.shape[1])):
+    up, unknown, has_zero, has_negative = [], [], False, False
+    for start in range(0, len(rows), step := max(1, _BLOCK_BYTES // rows[0].nbytes)):
         block = rows[start : start + step]
-        is_up = block == 1
-        n_left = block.size - np.count_nonzero(is_up)
-        n_left -= (negative := np.count_nonzero(block == -1) if block.dtype.kind in "if" else 0)
-        n_left -= (zeros := np.count_nonzero(block == 0) if n_left else 0)
-        is_unknown = np.isnan(block) if n_left else np.zeros((len(block), 0), bool)
-        if n_left > np.count_nonzero(is_unknown) * allows_unknown:
-            bad = block[~np.isin(block, (-1, 0, 1)) & ~(is_unknown & allows_unknown)][0]
+        up.append(pack(block > 0))
+        unknown.append(np.zeros_like(up[-1]))
+        if rows.dtype.kind == "f":
+            is_unknown, is_zero, is_negative = np.isnan(block), block == 0, block == -1
+            is_valid: Any = ((block == 1) | is_zero | is_negative | (is_unknown & allows_unknown)).all()
+            unknown[-1] = pack(is_unknown)
+            found: tuple = (is_zero.any(), is_negative.any())
+        else:  # Whole numbers need only their range, which is much quicker.
+            lowest = int(block.min())
+            is_valid, found = lowest >= -1 and block.max() <= 1, (np.count_nonzero(block) < block.size, lowest < 0)
+        if not is_valid:
+            bad = block[~np.isin(block, (-1, 0, 1)) & ~(np.isnan(block) & allows_unknown)][0]
             raise ValueError(
                 f"The {name} must be booleans, 0 and 1, or -1 and +1, but contain {bad}. Threshold them first."
             )
-        up.append(pack(is_up))
-        unknown.append(pack(is_unknown) if n_left else np.zeros_like(up[-1]))
-        n_zeros, n_negative = n_zeros + int(zeros), n_negative + int(negative)
-    if n_zeros and n_negative:
+        has_zero, has_negative = has_zero or bool(found[0]), has_negative or bool(found[1])
+    if has_zero and has_negative:
         raise ValueError(f"The {name} mix 0 and -1. Use one of them for the low state, and NaN for unknown neurons.")
-    uses_zero = bool(n_zeros) or dtype.kind in "bu" or (form.uses_zero and not n_negative)
+    uses_zero = has_zero or dtype.kind in "bu" or (form.uses_zero and not has_negative)
     gaps = np.concatenate(unknown)
     return States(np.concatenate(up), gaps if gaps.any() else None, shape, dtype, form._replace(uses_zero=uses_zero))
 

@@ -90,11 +90,15 @@ class Space:
 class Matcher:
     """Finds the nearest units for about `n_rows` rows in the user's units."""
 
-    def __init__(self, codebook: np.ndarray, space: Space, n_rows: int, n_threads: int) -> None:
+    def __init__(
+        self, codebook: np.ndarray, space: Space, n_rows: int, n_threads: int, earlier: "Matcher | None" = None
+    ) -> None:
         self.space, self.n_threads = space, n_threads
         units = space.place_units(codebook, n_threads)
         self._n_extra = units.shape[1] - codebook.shape[1]
-        self._search = NearestUnits(units, space.metric, n_rows, n_threads)
+        self._search: NearestUnits = NearestUnits(
+            units, space.metric, n_rows, n_threads, earlier._search.rank if earlier else 0
+        )
 
     def _placed(self, block: Any) -> tuple[Any, Any]:
         """A block for the search, and the rows that the search would not know to have no distance."""

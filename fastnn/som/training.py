@@ -15,7 +15,7 @@ from ..kernels.som.polish import N_BEST, PolishRule, Strengths
 from .settings import Settings
 from .space import Matcher, Space
 
-_CURVE_ROWS = 480
+_CURVE_ROWS = (96, 480)  # The fewest, for wide rows, and the most.
 POLISH_EPOCHS, _POLISH_ROWS_PER_UNIT = 30, 60
 
 
@@ -35,7 +35,7 @@ class Curve:
 
     def __init__(self, training: Training) -> None:
         self.training, self.errors = training, list[float]()
-        X, most = training.X, min(_CURVE_ROWS, block_rows(training.X.shape[1]))
+        X, most = training.X, max(_CURVE_ROWS[0], min(_CURVE_ROWS[1], 20_000 // training.X.shape[1]))
         rows = sample_rows(X.shape[0], training.weights, most)
         self._sample = X[rows] if sparse.issparse(X) else X[rows].astype(working_dtype(X), order="C")
         self._shares = np.ones(len(rows)) if training.weights is None else training.weights[rows]
@@ -60,8 +60,9 @@ def train_batch(training: Training, codebook: np.ndarray, sigmas: np.ndarray, cu
     X, weights, statistics, grid, space, settings = training
     bounds = np.array([statistics.low, statistics.high])
     rule = BatchRule(grid, settings.kind, bounds, bool(statistics.has_missing.any()), settings.n_threads)
+    matcher = None
     for sigma in sigmas:
-        matcher = Matcher(codebook, space, X.shape[0], settings.n_threads)
+        matcher = Matcher(codebook, space, X.shape[0], settings.n_threads, matcher)
         error = curve.add(codebook, matcher)
         for rows, block in blocks(X, settings.n_threads):
             winners = curve.winners[rows] if len(curve.winners) == X.shape[0] else matcher.winners(block)
@@ -75,10 +76,10 @@ def polish(training: Training, codebook: np.ndarray, curve: Curve, advance: Call
     X, weights, statistics, grid, space, settings = training
     bounds = np.array([statistics.low, statistics.high])
     rule = PolishRule(grid, bounds, bool(statistics.has_missing.any()), settings.n_threads)
-    n_rows, error_share = _POLISH_ROWS_PER_UNIT * max(grid.n_units, 500), 1.0
+    n_rows, error_share, matcher = _POLISH_ROWS_PER_UNIT * max(grid.n_units, 500), 1.0, None
     for epoch in range(POLISH_EPOCHS):
         left, rows = 1 - epoch / POLISH_EPOCHS, sample_rows(X.shape[0], weights, n_rows, seed=epoch)
-        matcher = Matcher(codebook, space, len(rows), settings.n_threads)
+        matcher = Matcher(codebook, space, len(rows), settings.n_threads, matcher)
         error = curve.add(codebook, matcher)
         if mean := curve.mean_length():
             # Once few rows have a topographic error, the quantization error matters more.

@@ -27,6 +27,7 @@ from ..simd import (
     mask_bits,
     maximum,
     minimum,
+    prefetch,
     store,
     store_rows,
     where,
@@ -162,6 +163,9 @@ def _visit_word(
 ) -> None:
     like, stride = zero_row(slots.fields, WORD), probes.summaries.shape[1]
     diagonal = load(like, couplings.diagonal, word * WORD)
+    if sweep == dynamics.first_sweep:  # Most flips come now, and each must wait for its row of `within`.
+        for at in range(word * WORD * WORD, (word + 1) * WORD * WORD, 64 // slots.fields.itemsize):
+            prefetch(couplings.within, at)
     for slot in range(n_active):
         probe, place = slots.probes[slot], slot % TILE_ROWS
         if slot == 0 or dynamics.temperature:

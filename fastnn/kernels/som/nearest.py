@@ -19,12 +19,15 @@ _SCREEN_OVERHEAD = 8e6
 class NearestUnits:
     """Finds the true nearest units of a codebook, for `n_rows` rows in all, given in any number of blocks.
 
-    Under `COSINE`, the codebook and the rows must be normalised already.
+    Under `COSINE`, the codebook and the rows must be normalised already. `rank` is the number of directions that the
+    search projects on; handing it on to the search of the next epoch saves time.
     """
 
-    def __init__(self, codebook: np.ndarray, metric: int = EUCLIDEAN, n_rows: int = 10**6, n_threads: int = 1):
+    def __init__(
+        self, codebook: np.ndarray, metric: int = EUCLIDEAN, n_rows: int = 10**6, n_threads: int = 1, rank: int = 0
+    ):
         self.codebook, self.metric = frozen(codebook, np.float64), metric
-        self.n_rows, self.n_threads = n_rows, n_threads
+        self.n_rows, self.n_threads, self.rank = n_rows, n_threads, rank
         # Between normalised rows, the cosine distance is half the squared Euclidean one.
         self._screen_metric = EUCLIDEAN if metric == COSINE else metric
         self._is_worth_a_screen = len(codebook) > 1 and n_rows > 8 and n_rows * self._scan_work() > _SCREEN_OVERHEAD
@@ -94,11 +97,20 @@ class NearestUnits:
         winners, distances = _results(len(X), n_best)
         key = (X.dtype, has_missing)
         if key not in self._screens:
-            arguments = (self.codebook, self._screen_metric, _sample(X), self.n_rows, has_missing, self.n_threads)
+            arguments = (
+                self.codebook,
+                self._screen_metric,
+                _sample(X),
+                self.n_rows,
+                has_missing,
+                self.n_threads,
+                self.rank,
+            )
             self._screens[key] = build_screen(*arguments) if self._is_worth_a_screen else None
         if (screen := self._screens[key]) is None:
             winners[:] = SKIPPED
         else:
+            self.rank = len(screen.basis) or self.rank * has_missing
             work = screen.factors.size + screen.bias.size + screen.basis.size + 20 * X.shape[1]
             block = PANEL * max(1, min(16, int(1e7 / (work * PANEL))))
             run_blocks(search_rows, (X, screen, winners, distances, measure_all), len(X), block, work, self.n_threads)

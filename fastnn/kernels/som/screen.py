@@ -24,6 +24,8 @@ TINY, NEVER = 1e-30, 1e37
 N_SAMPLE_ROWS = 32
 # Units are stored in groups, and their features padded to a multiple of `K_BLOCK`.
 GROUP, K_BLOCK = 16, max(1, VECTOR_BYTES // 16)
+# Long sums are taken in chunks of this many columns, which tightens the bound on their rounding.
+CHUNK = 64
 _MOST_DIRECTIONS = 48
 
 
@@ -85,7 +87,8 @@ def gain_for(spread: float) -> float:
 
 
 def _projection_error(n_columns: int, rank: Any) -> Any:
-    return ROUNDING * ((2 * rank**0.5 + 1) * (n_columns + 2) + 2 * rank + 48)
+    n_roundings = min(n_columns, CHUNK) + n_columns // CHUNK + 3
+    return ROUNDING * ((2 * rank**0.5 + 1) * n_roundings + 2 * rank + 48)
 
 
 @kernel
@@ -129,18 +132,19 @@ def _cheapest_rank(
     _count_survivors(coordinates, sizes, errors, samples, limits.astype(np.float32), counts)
 
     # Costs are in multiply-adds a row. Keeping the smallest key is worth about one for each unit.
-    unsettled, measuring = (counts > 1).mean(axis=1), 10 * n_columns + GROUP * 2 * ranks + 2500
+    unsettled, measuring = (counts > 1).mean(axis=1), 20 * n_columns + GROUP * 2 * ranks + 2500
     costs = n_columns * round_up(ranks, 8) + n_units * (ranks + 2)
     costs = costs + measuring * (np.maximum(counts.mean(axis=1) - 1, 0) + 2 * unsettled)
     return int(costs.argmin()) + 1 if costs.min() < n_units * (n_columns + 1) else 0
 
 
 def _project(
-    units: np.ndarray, sizes: np.ndarray, rows: np.ndarray, row_sizes: np.ndarray, n_columns: int, n_threads: int
+    units: np.ndarray, sizes: np.ndarray, rows: np.ndarray, row_sizes: np.ndarray, n_directions: int, n_threads: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The basis worth using, which may be empty, and the units' coordinates in it."""
-    n_directions = min(_MOST_DIRECTIONS, n_columns * 3 // 4, len(units) // 4)
-    some_units = units[np.linspace(0, len(units) - 1, min(len(units), 251)).astype(np.intp)]
+    some_units = units[
+        np.linspace(0, len(units) - 1, min(len(units), 127 if n_directions <= 16 else 251)).astype(np.intp)
+    ]
     start = some_units[np.arange(n_directions) * 97 % len(some_units)]
     basis = leading_directions(some_units, start, 2, n_threads)
     coordinates = np.ascontiguousarray(matmul(units, basis.T, n_threads))
@@ -172,11 +176,17 @@ def _grouped_factors(features: np.ndarray, multiplier: int) -> np.ndarray:
 
 
 def build_screen(
-    codebook: np.ndarray, metric: int, sample: np.ndarray, n_rows: int, has_missing: bool, n_threads: int = 1
+    codebook: np.ndarray,
+    metric: int,
+    sample: np.ndarray,
+    n_rows: int,
+    has_missing: bool,
+    n_threads: int = 1,
+    likely_rank: int = 0,
 ) -> Screen | None:
     """Prepare a float64 codebook for about `n_rows` rows like those in `sample`.
 
-    Returns None if float32 cannot screen it. The sample affects only the speed of the search.
+    Returns None if float32 cannot screen it. The sample, and the rank that suited a similar codebook, affect only speed.
     """
     n_units, n_columns = codebook.shape
     some_units = _typical(codebook[np.linspace(0, n_units - 1, min(n_units, 23)).astype(np.intp)])
@@ -201,7 +211,9 @@ def build_screen(
         rows, row_sizes = centred(sample, centre, gain, metric)
         if len(usable := np.flatnonzero(row_sizes < 1e20)):
             usable = np.resize(usable, N_SAMPLE_ROWS)
-            basis, coordinates = _project(units, sizes, rows[usable], row_sizes[usable], n_columns, n_threads)
+            worth_trying = round_up(likely_rank * 3 // 2 + 4, 8) if likely_rank else _MOST_DIRECTIONS
+            n_directions = min(worth_trying, _MOST_DIRECTIONS, n_columns * 3 // 4, n_units // 4)
+            basis, coordinates = _project(units, sizes, rows[usable], row_sizes[usable], n_directions, n_threads)
         if len(basis):
             error = _projection_error(n_columns, len(basis))
             inside = np.einsum("ij,ij->i", coordinates, coordinates)

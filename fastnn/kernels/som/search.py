@@ -42,7 +42,7 @@ from ..simd import (
 )
 from ..threads import claim
 from .distance import MANHATTAN, forget, offer, raw_distance
-from .screen import GROUP, K_BLOCK, NEVER, TINY, Screen
+from .screen import CHUNK, GROUP, K_BLOCK, NEVER, TINY, Screen
 
 _LANES = VECTOR_BYTES // 4
 # As many sums as the usual tile has, in a shape that divides a group.
@@ -86,25 +86,30 @@ def _fill_panel(X: np.ndarray, start: int, count: int, screen: Screen, panel: _P
             store_rows(transpose(square), columns, k * PANEL + lane, PANEL, _LANES)
 
     size = zero
-    for k in range(n_columns):
-        value = load(zero, columns, k * PANEL)
-        if screen.metric == MANHATTAN:
-            size = _add_gap(size, 0, value)
-            continue
-        if screen.marks_missing:
-            store(where(value == value, zero, 1), columns, (n_columns + k) * PANEL)
-            value = where(value == value, value, 0)
-            store(value, columns, k * PANEL)
-        size += value * value
+    for first in range(0, n_columns, CHUNK):
+        part = zero
+        for k in range(first, min(first + CHUNK, n_columns)):
+            value = load(zero, columns, k * PANEL)
+            if screen.metric == MANHATTAN:
+                part = _add_gap(part, 0, value)
+                continue
+            if screen.marks_missing:
+                store(where(value == value, zero, 1), columns, (n_columns + k) * PANEL)
+                value = where(value == value, value, 0)
+                store(value, columns, k * PANEL)
+            part += value * value
+        size += part
     store(size, panel.notes, _SIZE)
 
     if rank:
         tile, stride = zeros(columns, _ROWS, _VECTORS), screen.basis.shape[1]
-        for k in range(0, rank, _ROWS):
-            coordinates = add_product(
-                tile, (screen.basis, k * stride, stride, 1, rank - k), (columns, 0, PANEL), n_columns
-            )
-            store_rows(coordinates, panel.features, k * PANEL, PANEL, _ROWS)
+        for first in range(0, n_columns, CHUNK):
+            for k in range(0, rank, _ROWS):
+                directions = (screen.basis, k * stride + first, stride, 1, rank - k)
+                sums = add_product(tile, directions, (columns, first * PANEL, PANEL), min(CHUNK, n_columns - first))
+                if first:
+                    sums += load_rows(tile, panel.features, k * PANEL, PANEL, _ROWS)
+                store_rows(sums, panel.features, k * PANEL, PANEL, _ROWS)
         inside = zero
         for k in range(rank):
             value = load(zero, panel.features, k * PANEL)
@@ -120,8 +125,9 @@ def _scan_groups(X: np.ndarray, start: int, screen: Screen, panel: _Panel, is_ma
     tile, like, notes = zeros(panel.notes, _ROWS, _VECTORS), zeros(panel.notes, 1, _VECTORS), panel.notes
     n_groups, stride = len(screen.factors), screen.factors.shape[1] * GROUP
     ahead, line = (start + PANEL) * X.shape[1], 64 // X.itemsize
+    n_lines = min(24, PANEL * X.shape[1] * X.itemsize // (64 * n_groups) + 1)  # Of the next panel, for each group.
     for group in range(n_groups):
-        for _ in range(4):
+        for _ in range(n_lines):
             prefetch(X, ahead)
             ahead = min(ahead + line, (start + 2 * PANEL) * X.shape[1])
         least = like + NEVER
