@@ -14,9 +14,10 @@ from .simd import (
     TILE_VECTORS,
     Lanes,
     Vectors,
-    add_lane_pairs,
-    add_narrow_product,
+    add_paired_rows,
+    add_paired_steps,
     add_product,
+    even_lanes,
     flat,
     height,
     lane_numbers,
@@ -24,6 +25,7 @@ from .simd import (
     load,
     load_rows,
     load_square,
+    odd_lanes,
     store_rows,
     transpose,
     where,
@@ -36,7 +38,7 @@ from .threads import claim, run_blocks
 PLAIN, ADD_BIAS, ADD_BIAS_AND_RECTIFY, KEEP_WHERE_POSITIVE = range(4)
 
 # Narrow tiles need more rows to hide the latency of a multiply-add.
-_TALL = 8
+_TALL, _PAIRS = 8, 12
 _THREE = min(3, TILE_VECTORS)  # Without enough registers this shape is unused, and need not be compiled.
 _ROWS_OF_TWO = _TALL if TILE_VECTORS == 4 else TILE_ROWS
 
@@ -82,10 +84,22 @@ def _narrow_strip(left: tuple, right: tuple, out: tuple, size: tuple, finish: in
     zero, (n_rows, _, depth) = zeros(out[0], _TALL, 1), size
     for row in range(0, n_rows, _TALL):
         start, paired = left[1] + row * left[2], depth & -2
-        sums = add_lane_pairs(add_narrow_product(zero, (left[0], start, left[2], 1, n_rows - row), right, depth >> 1))
+        sums = add_paired_steps(zero, (left[0], start, left[2], 1, n_rows - row), right, depth >> 1)
+        sums = even_lanes(sums) + odd_lanes(sums)
         last = (right[0], right[1] + paired * right[2], right[2])
         sums = add_product(sums, (left[0], start + paired, left[2], 1, n_rows - row), last, depth & 1)
         _finish(sums, out, n_rows, row, np.intp(0), finish, extra)
+
+
+@inlined
+def _narrow_transposed_strip(left: tuple, right: tuple, out: tuple, size: tuple) -> None:
+    """The same for the gradient of such a layer, which must have an even number of rows."""
+    zero, (n_rows, _, depth) = zeros(out[0], _PAIRS, 1), size
+    for row in range(0, n_rows, 2 * height(zero)):
+        n_pairs, at = (n_rows - row) >> 1, out[1] + row * out[2]
+        sums = add_paired_rows(zero, (left[0], left[1] + row, 2, left[3], n_pairs), right, depth)
+        store_rows(even_lanes(sums), out[0], at, 2 * out[2], n_pairs)
+        store_rows(odd_lanes(sums), out[0], at + out[2], 2 * out[2], n_pairs)
 
 
 @inner
@@ -99,6 +113,9 @@ def multiply(left: tuple, right: tuple, out: tuple, size: tuple, finish: int, ex
     lanes = width(zeros(data, 1, 1))
     if 2 * size[1] <= lanes and left[3] == 1:
         _narrow_strip(left, right, out, size, finish, extra)
+        return
+    if 2 * size[1] <= lanes and left[2] == 1 and size[0] & 1 == 0 and finish == PLAIN:
+        _narrow_transposed_strip(left, right, out, size)
         return
     while column < size[1]:
         n_vectors = (size[1] - column + lanes - 1) // lanes

@@ -40,5 +40,5 @@ from .memory import (
     transpose,
 )
 from .processor import TILE_ROWS, TILE_VECTORS, VECTOR_BYTES
-from .product import add_lane_pairs, add_narrow_product, add_product, tile_loop
+from .product import add_paired_rows, add_paired_steps, add_product, even_lanes, odd_lanes, tile_loop
 from .tiles import Vectors, lanewise

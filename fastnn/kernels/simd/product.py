@@ -12,6 +12,8 @@ from .memory import INTP, Memory, opaque, row_offsets
 from .processor import IS_X86
 from .tiles import Call, Grid, lanewise, primitive
 
+UNPAIRED, PAIRED_STEPS, PAIRED_ROWS = range(3)
+
 
 def _operand(call: Call, position: int) -> tuple[Any, ...]:
     """A tuple of an array and integers, as its `Memory` and those integers."""
@@ -20,15 +22,16 @@ def _operand(call: Call, position: int) -> tuple[Any, ...]:
     return Memory(call, kinds[0], values[0]), *integers
 
 
-def tile_loop(add_term: Callable[[Lanes, Lanes, Lanes], Lanes], in_twos: bool = False) -> Any:
+def tile_loop(add_term: Callable[[Lanes, Lanes, Lanes], Lanes], pairing: int = UNPAIRED) -> Any:
     """Make a primitive `(sums, left, right, depth)` that folds `add_term` over k for each entry of `sums`.
 
     Entry (i, j) becomes `add_term(sums[i, j], left[i, k], right[k, j])` for each k below `depth` in turn.
     `left` is `(array, offset, row_step, k_step, n_rows)`; rows past `n_rows` repeat the last.
     `right` is `(array, offset, k_step)`. Both are converted to the dtype of `sums`.
 
-    `in_twos` is for a `right` that fills at most half a vector, and a `left` whose `k_step` is 1. Each step then does
-    two values of k, and column j of the result is the sum of lanes 2j and 2j + 1. `depth` counts the steps.
+    A `right` that fills at most half a vector can use the other half by `pairing` neighbouring numbers of `left`, whose
+    terms for column j go to lanes 2j and 2j + 1. With `PAIRED_STEPS` they are two values of k; `depth` counts pairs.
+    With `PAIRED_ROWS` they are two rows, and `row_step` and `n_rows` count in pairs.
     """
 
     def emit(call: Call) -> Grid:
@@ -49,15 +52,19 @@ def tile_loop(add_term: Callable[[Lanes, Lanes, Lanes], Lanes], in_twos: bool = 
         with cgutils.for_range(builder, call.scalar(3)):
             left.base, right.base = (opaque(builder, builder.load(cursor)) for cursor in cursors)
             vectors = [right.read(INTP(j * tile.lanes), tile.lanes).convert(element) for j in range(tile.vectors)]
-            if in_twos:
+            if pairing:
                 zipped = [lane // 2 + lane % 2 * tile.lanes for lane in range(tile.lanes)]
-                vectors = [vector.shuffle(zipped, right.read(right_step, tile.lanes)) for vector in vectors]
+                following = right.read(right_step, tile.lanes) if pairing == PAIRED_STEPS else vectors[0]
+                vectors = [vectors[0].shuffle(zipped, following)]
             for row, row_slots in zip(rows, slots, strict=True):
-                repeated = left.read(row, 1 + in_twos).shuffle([0, int(in_twos)] * (tile.lanes // 2)).convert(element)
+                numbers = left.read(row, 2 if pairing else 1)
+                repeated = numbers.shuffle([0, numbers.count - 1] * (tile.lanes // 2)).convert(element)
                 for slot, vector in zip(row_slots, vectors, strict=True):
                     builder.store(add_term(current(slot), repeated, vector).value, slot)
             for cursor, memory, step in zip(cursors, (left, right), (left_step, right_step), strict=True):
-                builder.store(builder.gep(memory.base, [builder.mul(step, INTP(1 + in_twos))]), cursor)
+                builder.store(
+                    builder.gep(memory.base, [builder.mul(step, INTP(2 if pairing == PAIRED_STEPS else 1))]), cursor
+                )
         return [[current(slot) for slot in row] for row in slots]
 
     emit.__doc__ = add_term.__doc__
@@ -85,11 +92,16 @@ def _product_term(sums: Lanes, left: Lanes, right: Lanes) -> Lanes:
     return left.call("fmuladd", right, sums) if sums.is_float else sums + _pair_products(left, right)
 
 
-add_product, add_narrow_product = tile_loop(_product_term), tile_loop(_product_term, in_twos=True)
+add_product, add_paired_steps, add_paired_rows = (tile_loop(_product_term, pairing) for pairing in range(3))
 
 
 @lanewise
-def add_lane_pairs(x: Lanes) -> Lanes:
-    """Lane j becomes the sum of lanes 2j and 2j + 1, and the upper half zero."""
-    even, odd = (x.shuffle(range(start, 2 * x.count, 2), x.like(0)) for start in (0, 1))
-    return even + odd
+def even_lanes(x: Lanes) -> Lanes:
+    """Lanes 0, 2, 4 and so on, followed by zeros."""
+    return x.shuffle(range(0, 2 * x.count, 2), x.like(0))
+
+
+@lanewise
+def odd_lanes(x: Lanes) -> Lanes:
+    """Lanes 1, 3, 5 and so on, followed by zeros."""
+    return x.shuffle(range(1, 2 * x.count, 2), x.like(0))
