@@ -192,7 +192,8 @@ def mix(
     dtype, n_probes = patterns.rows.dtype, len(probes)
     out, notes = padded_zeros(n_probes, patterns.rows.shape[1], dtype), np.zeros((n_probes, 4))
     notes[:, PEAK] = -np.inf
-    block = min(_PROBES, round_up(-(-n_probes // n_threads), 6))
+    n_blocks = round_up(-(-n_probes // _PROBES), n_threads)  # Equal shares, so that no thread is left waiting.
+    block = round_up(-(-n_probes // n_blocks), 6)
     arguments = (_widened(probes, dtype), patterns.columns, patterns.rows, float(beta), degree, out, notes)
     run_blocks(_mix_blocks, arguments, n_probes, block, patterns.rows.nbytes / 2, n_threads)
     return out[:, : probes.shape[1]], notes

@@ -13,7 +13,7 @@ from ..arrays import CsrRows, round_up
 from ..jit import inlined, kernel_without_allocation, pasted
 from ..phases import join, next_task
 from ..random import random_bits
-from ..simd import TILE_ROWS, flat, prefetch
+from ..simd import TILE_ROWS, flat
 from .gradients import add_shards, is_bias, scatter_sparse_gradient, slab_gradient, slab_rows, step_slab
 from .inputs import sparse_layer, take_rows
 from .layout import ACTIVATION, SOFTMAX, STRIDE, WEIGHTS, WIDTH
@@ -135,9 +135,6 @@ def train_chunks(
             rates = step_rates(solver, steps[0] + chunk.batch, steps[1] + chunk.batch)
             _pass_weights(examples, sparse, state, chunk, task, n_parts, solver, rates, scratch[0])
             continue
-        if len(state.shards) and n_tasks > 1:  # Other cores have just written their share of the weights.
-            for at in range(0, len(state.parameters), 64 // state.parameters.itemsize):
-                prefetch(state.parameters, at)
         for part in range(task, n_parts, n_tasks):
             block = Block(state.capacity, part * share, min(share, chunk.n_rows - part * share))
             _pass_rows(
