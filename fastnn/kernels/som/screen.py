@@ -186,7 +186,7 @@ def build_screen(
 ) -> Screen | None:
     """Prepare a float64 codebook for about `n_rows` rows like those in `sample`.
 
-    Returns None if float32 cannot screen it. The sample, and the rank that suited a similar codebook, affect only speed.
+    Returns None if float32 cannot screen it. The sample, and the rank that suited a like codebook, affect only speed.
     """
     n_units, n_columns = codebook.shape
     some_units = _typical(codebook[np.linspace(0, n_units - 1, min(n_units, 23)).astype(np.intp)])
