@@ -122,7 +122,7 @@ class Encoder:
 
         statistics = column_statistics(numbers, weights, name_of, n_threads=n_threads)
         if not self.enabled:
-            if statistics.has_missing.any():
+            if statistics.has_gaps:
                 name = name_of(statistics.has_missing.argmax())
                 raise ValueError(f"Input X contains NaN in column {name!r}. Missing values need preprocess=True.")
             if (sizes := np.maximum(statistics.high, -statistics.low)).max() > _LARGEST_RAW_VALUE:

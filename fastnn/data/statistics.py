@@ -21,6 +21,14 @@ class ColumnStatistics(NamedTuple):
     high: np.ndarray
     has_missing: np.ndarray
 
+    @property
+    def bounds(self) -> np.ndarray:
+        return np.array([self.low, self.high])
+
+    @property
+    def has_gaps(self) -> bool:
+        return bool(self.has_missing.any())
+
 
 def _sparse_moments(X: Any, weights: np.ndarray | None) -> Moments:
     peak = abs(X).max(axis=0).toarray().ravel()

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from ..data.tables import check_names, read_table
 from ..kernels.hopfield import pack, signs, unpack
+from ..kernels.som import LARGEST_VALUE
 
 _BLOCK_BYTES = 2**19  # Several passes go over each block, so it should stay in the cache.
 
@@ -109,9 +110,9 @@ def read_real_states(
     """As `as_rows`, for finite values, and NaN where that is allowed."""
     rows, shape, form = as_rows(values, name, form)
     extremes = (np.fmin, np.fmax) if allows_unknown else (np.minimum, np.maximum)
-    if not all(abs(float(extreme.reduce(rows, axis=None, initial=0))) <= 1e150 for extreme in extremes):
+    if not all(abs(float(extreme.reduce(rows, axis=None, initial=0))) <= LARGEST_VALUE for extreme in extremes):
         raise ValueError(
-            f"The {name} contain {'' if allows_unknown else 'NaN, '}infinity or a value larger than 1e+150."
+            f"The {name} contain {'' if allows_unknown else 'NaN, '}infinity or a value larger than {LARGEST_VALUE:g}."
         )
     return rows, shape, form
 

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from ..data.arguments import check_choice, check_flag, check_integer, check_real, check_threads, is_auto
-from ..kernels.som import GAUSSIAN, METRICS, NEIGHBOURHOODS, Grid
+from ..kernels.som import GAUSSIAN, LARGEST_VALUE, METRICS, NEIGHBOURHOODS, Grid
 from .space import SCALES
 
 MOST_WEIGHTS = 2**29
@@ -107,8 +107,8 @@ def _start_array(init: Any) -> np.ndarray:
     start = np.array(init, np.float64, order="C")
     if start.ndim < 2 or not start.size:
         raise ValueError(f"An init array needs the shape (*shape, n_features); got {start.shape}.")
-    if not abs(start).max() <= 1e150:
-        raise ValueError("The init array contains NaN, infinity or a value larger than 1e+150.")
+    if not abs(start).max() <= LARGEST_VALUE:
+        raise ValueError(f"The init array contains NaN, infinity or a value larger than {LARGEST_VALUE:g}.")
     return start
 
 

@@ -58,8 +58,7 @@ class Curve:
 def train_batch(training: Training, codebook: np.ndarray, sigmas: np.ndarray, curve: Curve, advance: Callable) -> None:
     """Move the codebook in place, an epoch for each width."""
     X, weights, statistics, grid, space, settings = training
-    bounds = np.array([statistics.low, statistics.high])
-    rule = BatchRule(grid, settings.kind, bounds, bool(statistics.has_missing.any()), settings.n_threads)
+    rule = BatchRule(grid, settings.kind, statistics.bounds, statistics.has_gaps, settings.n_threads)
     matcher = None
     for sigma in sigmas:
         matcher = Matcher(codebook, space, X.shape[0], settings.n_threads, matcher)
@@ -74,8 +73,7 @@ def train_batch(training: Training, codebook: np.ndarray, sigmas: np.ndarray, cu
 def polish(training: Training, codebook: np.ndarray, curve: Curve, advance: Callable) -> None:
     """Lower both errors of an ordered map in place. On a large table, each epoch takes another sample of the rows."""
     X, weights, statistics, grid, space, settings = training
-    bounds = np.array([statistics.low, statistics.high])
-    rule = PolishRule(grid, bounds, bool(statistics.has_missing.any()), settings.n_threads)
+    rule = PolishRule(grid, statistics.bounds, statistics.has_gaps, settings.n_threads)
     n_rows, error_share, matcher = _POLISH_ROWS_PER_UNIT * max(grid.n_units, 500), 1.0, None
     for epoch in range(POLISH_EPOCHS):
         left, rows = 1 - epoch / POLISH_EPOCHS, sample_rows(X.shape[0], weights, n_rows, seed=epoch)
