@@ -24,6 +24,13 @@ class Labels(NamedTuple):
     def counts(self) -> np.ndarray:
         return np.bincount(self.codes + 1, minlength=len(self.texts) + 1)[1:]
 
+    def with_rows(self, rows: np.ndarray | slice) -> "Labels":
+        """Texts that these rows lack are dropped, so that nothing of the other rows is left."""
+        codes = self.codes[rows]
+        is_present = self._replace(codes=codes).counts() > 0
+        texts = [text for text, is_kept in zip(self.texts, is_present, strict=True) if is_kept]
+        return Labels(texts, np.append(is_present.cumsum() - 1, -1)[codes], self.is_declared)
+
     def first_word(self) -> str | None:
         """A text that is not a plain number, if there is one."""
         return next((text for text in self.texts if not _NUMBER.fullmatch(text)), None)

@@ -89,16 +89,31 @@ class Encoder:
         """Whether each column of X is one input."""
         return not len(self._indicator_means)
 
+    def sources(self) -> np.ndarray:
+        """The column behind each input."""
+        categorical = list(self.categories)
+        flagged = [self.numeric[i] for i in self.flagged] + [categorical[i] for i in self.flagged_categories]
+        spread = [column for column, texts in self.categories.items() for _ in texts]
+        return np.array(self.numeric + spread + flagged, np.intp)
+
     def input_names(self) -> list[str]:
-        categorical = [self.names[column] for column in self.categories]
-        flagged = [self.names[self.numeric[i]] for i in self.flagged] + [
-            categorical[i] for i in self.flagged_categories
-        ]
-        return [
-            *(str(self.names[column]) for column in self.numeric),
-            *(f"{self.names[column]}={text}" for column, texts in self.categories.items() for text in texts),
-            *(f"{name} is missing" for name in flagged),
-        ]
+        suffixes = [""] * len(self.numeric) + [f"={text}" for texts in self.categories.values() for text in texts]
+        suffixes += [" is missing"] * (self.n_inputs - len(suffixes))
+        return [f"{self.names[column]}{suffix}" for column, suffix in zip(self.sources(), suffixes, strict=True)]
+
+    def narrowed(self, kept: np.ndarray) -> "Encoder":
+        """The encoder of a table that has only these columns, in order."""
+        encoder, places = copy.copy(self), {column: place for place, column in enumerate(kept.tolist())}
+        is_kept, n_numeric = np.isin(self.sources(), kept), len(self.numeric)
+        encoder.names = [self.names[column] for column in places]
+        encoder.numeric = [places[column] for column in self.numeric if column in places]
+        encoder.categories = {places[column]: texts for column, texts in self.categories.items() if column in places}
+        encoder.flagged = np.flatnonzero(np.isin(np.arange(n_numeric), self.flagged)[is_kept[:n_numeric]])
+        has_gaps = [i in self.flagged_categories for i, column in enumerate(self.categories) if column in places]
+        encoder.flagged_categories = np.flatnonzero(has_gaps).tolist()
+        encoder._indicator_means = self._indicator_means[is_kept[n_numeric:]]
+        encoder._set_standard(Standard(*(values[is_kept[:n_numeric]] for values in self.standard)))
+        return encoder
 
     def _split(self, table: Table) -> tuple[Any, list[np.ndarray]]:
         """The numeric columns as a matrix, and each categorical column's codes, with -1 for missing or new."""
@@ -180,6 +195,16 @@ class Encoder:
                 if not scale_inputs(piece, self.scaling, inputs[rows][part], n_threads):
                     self.check(table)
         return inputs
+
+    def dense_blocks(self, table: Table, n_threads: int = 1) -> Iterator[np.ndarray]:
+        """The inputs as float64 arrays, even of sparse rows, a block of rows at a time."""
+        for start in range(0, table.shape[0], step := block_rows(self.n_inputs)):
+            block = table if step >= table.shape[0] else table.with_rows(slice(start, start + step))
+            inputs = self.encode(block, np.float64, n_threads)
+            yield inputs.toarray() if sparse.issparse(inputs) else inputs
+
+    def dense(self, table: Table) -> np.ndarray:
+        return np.concatenate(list(self.dense_blocks(table)))
 
     def for_training(self, table: Table, dtype: Any, n_threads: int = 1) -> tuple[Any, np.ndarray]:
         """Rows that a kernel can take in any order, and their scaling. Plain float rows are not copied."""

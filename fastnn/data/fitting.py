@@ -35,7 +35,7 @@ def draw_seed(random_state: Any) -> int:
 
 
 @contextmanager
-def progress(total: int, label: str, unit: str, verbose: Any) -> Iterator[Callable[..., None]]:
+def progress(total: int | None, label: str, unit: str, verbose: Any) -> Iterator[Callable[..., None]]:
     """Gives a function that moves a progress bar on by `n`, and shows any figures passed to it by name."""
     if not verbose:
         yield lambda n=1, **figures: None

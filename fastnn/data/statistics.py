@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from ..kernels.arrays import LARGEST_VALUE
 from ..kernels.columns import Moments, column_moments
-from ..kernels.som.distance import LARGEST_VALUE
 from .blocks import blocks, is_ready, part
 
 

@@ -28,6 +28,23 @@ class Table:
     def column(self, column: int) -> np.ndarray | Labels:
         return self.matrix[:, column] if self.columns is None else self.columns[column]
 
+    def with_rows(self, rows: np.ndarray | slice) -> "Table":
+        if self.columns is None:
+            matrix = self.matrix[rows]
+            return replace(self, shape=matrix.shape, matrix=matrix)
+        columns = [c.with_rows(rows) if isinstance(c, Labels) else c[rows] for c in self.columns]
+        return replace(self, shape=(len(np.arange(self.shape[0])[rows]), self.shape[1]), columns=columns)
+
+    def with_columns(self, kept: np.ndarray) -> "Table":
+        """`kept` lists distinct columns in order."""
+        if len(kept) == self.shape[1]:
+            return self
+        shape, names = (self.shape[0], len(kept)), None if self.names is None else [self.names[c] for c in kept]
+        if self.columns is not None:
+            return Table(shape, names, columns=[self.columns[column] for column in kept])
+        is_plain = isinstance(self.matrix, np.ndarray) and self.matrix.flags.c_contiguous
+        return Table(shape, names, self.matrix.take(kept, axis=1) if is_plain else self.matrix[:, kept])
+
     def numbers(self) -> Any:
         """An array in any real dtype and layout, or a canonical CSR matrix. A text column is an error."""
         if self.columns is None:
@@ -75,6 +92,8 @@ def _read_array(X: Any) -> Table:
 
 def read_table(X: Any, order: list | None = None) -> Table:
     """Check the form of X. A frame that has just the columns named in `order` is put in that order."""
+    if isinstance(X, Table):
+        return X
     if sparse.issparse(X):
         return _read_sparse(X)
     if isinstance(X, np.ndarray) or not isinstance(frame := nw.from_native(X, pass_through=True), nw.DataFrame):

@@ -5,9 +5,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
+from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import column_or_1d
 
-from ..kernels.som.distance import LARGEST_VALUE
+from ..kernels.arrays import LARGEST_VALUE
 
 
 def require_targets(model: Any, y: Any) -> np.ndarray:
@@ -54,3 +56,25 @@ def numeric_targets(y: np.ndarray, n_rows: int) -> np.ndarray:
     if abs(values).max() > LARGEST_VALUE:
         raise ValueError(f"y contains a value larger than {LARGEST_VALUE:g}.")
     return values
+
+
+def class_vector(y: np.ndarray, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """As `class_numbers`, for labels that may have come as a column."""
+    return class_numbers(y if y.ndim == 1 else column_or_1d(y, warn=True), n_rows)
+
+
+def class_weights(
+    class_weight: Any, classes: np.ndarray, numbers: np.ndarray, weights: np.ndarray | None
+) -> np.ndarray:
+    """Each class's weight. "balanced" gives all classes the same total."""
+    if class_weight != "balanced":
+        return compute_class_weight(class_weight, classes=classes, y=classes)
+    totals = np.bincount(numbers, weights, len(classes))
+    return totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf)
+
+
+def check_row_weights(weights: np.ndarray) -> np.ndarray:
+    """Check sample weights that have been multiplied by class weights."""
+    if not (np.isfinite(weights).all() and weights.min() >= 0 < weights.max()):
+        raise ValueError("class_weight must be finite and not negative, and leave some row a non-zero weight.")
+    return weights

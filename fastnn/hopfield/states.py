@@ -8,8 +8,8 @@ from narwhals.dependencies import is_pandas_series
 from scipy import sparse
 
 from ..data.tables import check_names, read_table
+from ..kernels.arrays import LARGEST_VALUE
 from ..kernels.hopfield import pack, signs, unpack
-from ..kernels.som import LARGEST_VALUE
 
 _BLOCK_BYTES = 2**19  # Several passes go over each block, so it should stay in the cache.
 

@@ -8,6 +8,8 @@ from numba.extending import register_jitable
 from .simd import VECTOR_BYTES
 
 CACHE_LINE = 64
+# Squares of larger values would overflow.
+LARGEST_VALUE = 1e150
 
 
 class CsrRows(NamedTuple):

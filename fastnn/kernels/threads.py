@@ -6,7 +6,8 @@ threading layers, and compiles each kernel once. No result may depend on which t
 """
 
 import os
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
@@ -93,3 +94,19 @@ def run_blocks(
     per_call = max(1, int(WORK_PER_CALL / max(1, block * work_per_item))) * block * n_threads
     queues = (work_queue(start, min(start + per_call, n_items), block) for start in range(0, n_items, per_call))
     return [result for queue in queues for result in run_together(kernel, n_threads, queue, *arguments)]
+
+
+def map_together(function: Callable, items: Sequence, n_threads: int) -> list:
+    """`function` of each item, in order, on up to `n_threads` threads. After an error no further item is begun."""
+    results: list = [None] * len(items)
+    queue = iter(range(len(items)))
+
+    def work() -> None:
+        try:
+            for index in queue:
+                results[index] = function(items[index])
+        finally:
+            deque(queue, 0)
+
+    run_together(work, max(1, min(n_threads, len(items))))
+    return results

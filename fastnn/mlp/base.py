@@ -101,6 +101,15 @@ class BaseMLP(FittedMLP, BaseEstimator, ABC):
     def _fit(
         self, X: Any, y: Any, sample_weight: Any, is_incremental: bool, validation_set: tuple | None = None
     ) -> None:
+        networks, job = self._job(X, y, sample_weight, is_incremental, validation_set)
+        if job.settings.is_lbfgs and validation_set is not None:
+            raise ValueError("solver='lbfgs' does not validate; leave out X_val and y_val.")
+        self._adopt(train_all(networks, job, check_threads(self.n_threads), self.verbose))
+
+    def _job(
+        self, X: Any, y: Any, sample_weight: Any, is_incremental: bool, validation_set: tuple | None
+    ) -> tuple[Networks, Job]:
+        """Check and encode everything, and make the networks to train."""
         n_threads, is_first = check_threads(self.n_threads), not self.__sklearn_is_fitted__()
         table, targets = self._read(
             X, y, sample_weight, "first" if is_first else "stream" if is_incremental else "warm"
@@ -119,8 +128,6 @@ class BaseMLP(FittedMLP, BaseEstimator, ABC):
         settings = check_settings(self, (n_rows, self._encoder_.n_inputs, targets.n_outputs), is_incremental)
         if is_incremental and settings.early_stopping:
             raise ValueError("partial_fit does not support early_stopping=True.")
-        if settings.is_lbfgs and validation_set is not None:
-            raise ValueError("solver='lbfgs' does not validate; leave out X_val and y_val.")
         networks = self._starting_networks(settings, targets) if is_first else self._continued(settings, is_incremental)
 
         examples, validation = self._examples(table, targets, networks.parameters.dtype, n_threads), None
@@ -137,7 +144,7 @@ class BaseMLP(FittedMLP, BaseEstimator, ABC):
         job = Job(
             settings, examples, validation, targets.strata, score, targets.huber, loss_share, loss_limit, is_incremental
         )
-        self._adopt(train_all(networks, job, n_threads, self.verbose))
+        return networks, job
 
     def _starting_networks(self, settings: Settings, targets: Targets) -> Networks:
         widths = (self._encoder_.n_inputs, *settings.hidden, targets.n_outputs)

@@ -4,12 +4,11 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
-from sklearn.utils.class_weight import compute_class_weight, compute_sample_weight
+from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import column_or_1d
 
 from ..data.fitting import all_or_nothing
-from ..data.targets import class_numbers, numeric_targets
+from ..data.targets import check_row_weights, class_numbers, class_vector, class_weights, numeric_targets
 from .base import BaseMLP, Targets, has_stochastic_solver
 from .training import Examples
 
@@ -149,10 +148,8 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
             self._label_targets(y, n_rows, weights) if is_multilabel else self._class_targets(y, n_rows, weights, stage)
         )
         self._n_columns_ = len(self.classes_)
-        if targets.weights is not None and not (
-            np.isfinite(targets.weights).all() and targets.weights.min() >= 0 < targets.weights.max()
-        ):
-            raise ValueError("class_weight must be finite and not negative, and leave some row a non-zero weight.")
+        if targets.weights is not None:
+            check_row_weights(targets.weights)
         return targets
 
     def _label_targets(self, y: np.ndarray, n_rows: int, weights: np.ndarray | None) -> Targets:
@@ -169,8 +166,7 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
         return Targets(values, weights, "logistic", y.shape[1])
 
     def _class_targets(self, y: np.ndarray, n_rows: int, weights: np.ndarray | None, stage: str) -> Targets:
-        y = y if y.ndim == 1 else column_or_1d(y, warn=True)
-        present, numbers = class_numbers(y, n_rows)
+        present, numbers = class_vector(y, n_rows)
         self.classes_ = classes = getattr(self, "classes_", present)
         if classes is not present:
             places = {label: place for place, label in enumerate(classes.tolist())}
@@ -180,11 +176,8 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
                 raise ValueError(f"warm_start needs y to have the same classes as before: {classes.tolist()}.")
             numbers = np.array([places[label] for label in present.tolist()])[numbers]
         if self.class_weight is not None:
-            if self.class_weight != "balanced":
-                self._class_weights_ = compute_class_weight(self.class_weight, classes=classes, y=classes)
-            elif stage != "validation":
-                totals = np.bincount(numbers, weights, len(classes))
-                self._class_weights_ = totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf)
+            if self.class_weight != "balanced" or stage != "validation":
+                self._class_weights_ = class_weights(self.class_weight, classes, numbers, weights)
             weights = self._class_weights_[numbers] * (1 if weights is None else weights)
         output = ("logistic", 1) if len(classes) == 2 else ("softmax", len(classes))
         return Targets(numbers[:, None], weights, *output, strata=numbers)

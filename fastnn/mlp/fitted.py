@@ -108,6 +108,12 @@ class FittedMLP:
         self.intercepts_[:] = arrays
 
     @property
+    def n_parameters_(self) -> int:
+        """The weights and biases that are not zero, in all the networks."""
+        check_is_fitted(self)
+        return self._networks_.n_parameters
+
+    @property
     def estimators_(self) -> list[Any]:
         """A fitted model for each network, sharing its weights with this one."""
         check_is_fitted(self)

@@ -68,6 +68,17 @@ class Networks:
         return networks
 
     @classmethod
+    def of_layers(
+        cls, layers: list[np.ndarray], activation: str, output: str, dtype: Any = np.float32, seed: int = 0
+    ) -> "Networks":
+        """One network, from each layer's weights above its biases."""
+        widths = (len(layers[0]) - 1, *(layer.shape[1] for layer in layers))
+        network = cls._zeros(widths, activation, output, dtype, [History(seed)])
+        for view, layer in zip(network.layers(), layers, strict=True):
+            view[:] = layer
+        return network
+
+    @classmethod
     def _zeros(
         cls, widths: tuple[int, ...], activation: str, output: str, dtype: Any, histories: list[History]
     ) -> "Networks":
@@ -78,6 +89,11 @@ class Networks:
 
     def __len__(self) -> int:
         return len(self.parameters)
+
+    @property
+    def n_parameters(self) -> int:
+        """The weights and biases that are not zero."""
+        return sum(int(np.count_nonzero(layer)) for row in self.parameters for layer in layer_views(row, self.layout))
 
     def __reduce__(self) -> tuple:
         # The padding suits this processor's vectors, and so must not travel to another.
@@ -94,6 +110,10 @@ class Networks:
             for layer in layer_views(row, networks.layout):
                 layer[:], values = values[: layer.size].reshape(layer.shape), values[layer.size :]
         return networks
+
+    def hold_zeros(self) -> None:
+        """Keep Adam from moving the weights that are zero, by giving their gradients an infinite variance."""
+        self.moments[1::2][self.parameters == 0] = np.inf
 
     def chosen(self, members: list[int] | range) -> "Networks":
         """A copy of some of the networks."""

@@ -49,8 +49,8 @@ class Job(NamedTuple):
 class Watch(NamedTuple):
     """How a network's training is observed. `poll` raises if the training must stop."""
 
-    poll: Callable[[], None]
-    advance: Callable[..., None]
+    poll: Callable[[], None] = lambda: None
+    advance: Callable[..., None] = lambda n=1, **figures: None
 
 
 def make_trainer(network: Networks, examples: Examples, batch_size: int, **options: Any) -> Trainer:
@@ -64,7 +64,7 @@ def check_not_diverged(is_sound: Any) -> None:
         raise ValueError("Training diverged: the loss or the weights grew without bound. Lower learning_rate_init.")
 
 
-def _held_out(used: np.ndarray, strata: np.ndarray | None, fraction: float, seed: int) -> np.ndarray:
+def held_out(used: np.ndarray, strata: np.ndarray | None, fraction: float, seed: int) -> np.ndarray:
     """Which of the used rows to validate on: evenly spread over the classes, and never the last row of one."""
     order = np.random.default_rng(seed).permutation(len(used))
     groups = np.zeros(len(used)) if strata is None else strata[used]
@@ -73,8 +73,8 @@ def _held_out(used: np.ndarray, strata: np.ndarray | None, fraction: float, seed
     count = min(math.ceil(fraction * len(used)), len(spare))
     if not count:
         raise ValueError(
-            f"early_stopping found no row to validate on, with n_samples={len(used)} and "
-            f"validation_fraction={fraction}. Give more rows, pass X_val and y_val, or turn it off."
+            f"There is no row to validate on, with n_samples={len(used)} and "
+            f"validation_fraction={fraction}. Give more rows, pass X_val and y_val, or turn off early_stopping."
         )
     is_held = np.zeros(len(used), bool)
     is_held[spare[((np.arange(count) + 0.5) * len(spare) / count).astype(np.intp)]] = True
@@ -86,7 +86,7 @@ def _with_own_split(job: Job, seed: int) -> Job:
     if job.validation is not None or not job.settings.early_stopping:
         return job
     used = job.examples.used
-    is_held = _held_out(used, job.strata, job.settings.validation_fraction, seed)
+    is_held = held_out(used, job.strata, job.settings.validation_fraction, seed)
     return job._replace(
         examples=job.examples._replace(used=used[~is_held]), validation=job.examples.only(used[is_held])
     )

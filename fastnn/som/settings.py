@@ -8,7 +8,8 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from ..data.arguments import check_choice, check_flag, check_integer, check_real, check_threads, is_auto
-from ..kernels.som import GAUSSIAN, LARGEST_VALUE, METRICS, NEIGHBOURHOODS, Grid
+from ..kernels.arrays import LARGEST_VALUE
+from ..kernels.som import GAUSSIAN, METRICS, NEIGHBOURHOODS, Grid
 from .space import SCALES
 
 MOST_WEIGHTS = 2**29

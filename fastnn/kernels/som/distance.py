@@ -14,8 +14,6 @@ EUCLIDEAN, MANHATTAN, COSINE = range(3)
 METRICS = {"euclidean": EUCLIDEAN, "manhattan": MANHATTAN, "cosine": COSINE}
 
 NO_UNIT = -1
-# Squares of larger values would overflow.
-LARGEST_VALUE = 1e150
 
 
 @inlined

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import CsrRows, frozen
+from ..arrays import LARGEST_VALUE, CsrRows, frozen
 from ..threads import run_blocks
 from .cosine import search_observed_cosines
-from .distance import COSINE, EUCLIDEAN, LARGEST_VALUE, MANHATTAN, NO_UNIT, scan_units
+from .distance import COSINE, EUCLIDEAN, MANHATTAN, NO_UNIT, scan_units
 from .screen import N_SAMPLE_ROWS, Screen, build_screen
 from .search import PANEL, SKIPPED, search_rows
 from .sparse import SparseScreen, build_sparse_screen, search_sparse_rows
