@@ -1,0 +1,35 @@
+"""A forecast with its interval."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from .canvas import PLAIN_TEXT, axes_or_new
+
+
+def _times(values: Any, start: int) -> np.ndarray:
+    if isinstance(values, np.ndarray):
+        return start + np.arange(len(values))
+    index = values.index.to_timestamp() if hasattr(values.index, "start_time") else values.index
+    return np.asarray(index.total_seconds() if index.dtype.kind == "m" else index)
+
+
+def forecast(
+    forecaster: Any, horizon: int, X: Any = None, level: float = 0.9, n_past: int | None = None, ax: Axes | None = None
+) -> Axes:
+    """The last `n_past` values of the series, by default ten horizons or 100, and the forecast with its interval."""
+    ahead, bounds, past = forecaster.predict(horizon, X), forecaster.predict_interval(horizon, X, level), forecaster.y_
+    ax, shown, times = (
+        axes_or_new(ax, (8, 4)),
+        slice(-(n_past or max(100, 10 * horizon)), None),
+        _times(ahead, len(past)),
+    )
+    ax.plot(_times(past, 0)[shown], np.asarray(past)[shown], marker=".", markersize=3, label="Observed")
+    ax.plot(times, np.asarray(ahead), color="C1", marker=".", markersize=3, label="Forecast")
+    band: Any = ax.fill_between if horizon > 1 else ax.vlines
+    band(times, *map(np.asarray, bounds), color="C1", alpha=0.3, label=f"{100 * level:g}% interval")
+    if getattr(past, "name", None) is not None:
+        ax.set_ylabel(str(past.name), **PLAIN_TEXT)
+    ax.legend()
+    return ax
