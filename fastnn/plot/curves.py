@@ -50,3 +50,16 @@ def capacity(curve: Any, ax: Axes | None = None) -> Axes:
     ax.set(xlabel="Patterns per neuron", ylim=(-0.03, 1.03))
     ax.legend()
     return ax
+
+
+def search(model: Any, ax: Axes | None = None) -> Axes:
+    """Each candidate of a `NetworkSearch` or `ForecasterSearch`: its loss against its number of parameters."""
+    check_is_fitted(model)
+    (_, sizes, losses, errors), ax, is_cv = model.results_.values(), axes_or_new(ax), model.criterion == "cv"
+    ax.errorbar(sizes, losses, errors if is_cv else None, fmt="o", markersize=4, capsize=2, label="Candidates")
+    ax.plot(sizes[model.best_index_], losses[model.best_index_], "o", markersize=12, fillstyle="none", label="Chosen")
+    if is_cv:
+        ax.axhline(model.threshold_, color="grey", linestyle=":", label="Lowest plus one standard error")
+    ax.set(xscale="log", xlabel="Parameters", ylabel="Cross-validated loss" if is_cv else model.criterion.upper())
+    ax.legend()
+    return ax

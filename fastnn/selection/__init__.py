@@ -1,0 +1,1 @@
+"""Choosing, pruning, growing and judging networks."""
