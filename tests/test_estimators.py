@@ -6,11 +6,22 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from fastnn import SOM, MLPClassifier, MLPRegressor, SOMClassifier
+from fastnn import (
+    SOM,
+    CascadeClassifier,
+    CascadeRegressor,
+    LPMaskClassifier,
+    MLPClassifier,
+    MLPRegressor,
+    NetworkSearch,
+    PrunedMLP,
+    SOMClassifier,
+    UpstartClassifier,
+)
 
 
 def expected_failures(estimator):
-    is_stochastic = getattr(estimator, "solver", None) == "adam" or getattr(estimator, "algorithm", None) == "online"
+    is_stochastic = getattr(estimator, "solver", None) != "lbfgs" and getattr(estimator, "algorithm", None) != "batch"
     names = [f"check_sample_weight_equivalence_on_{form}_data" for form in ("dense", "sparse")]
     return dict.fromkeys(names, "Repeating rows changes their random order.") if is_stochastic else {}
 
@@ -24,6 +35,12 @@ def expected_failures(estimator):
         MLPClassifier(),
         MLPRegressor(),
         MLPClassifier((10,), "tanh", solver="lbfgs", alpha=0.1, preprocess=False, max_iter=30),
+        NetworkSearch(MLPClassifier(), {"hidden_layer_sizes": [8]}, cv=2),
+        PrunedMLP(MLPRegressor(hidden_layer_sizes=2), "units"),
+        CascadeClassifier(2, n_candidates=2),
+        CascadeRegressor(2, n_candidates=2),
+        UpstartClassifier(4, n_candidates=2),
+        LPMaskClassifier("linear", penalty=0.003, max_masks=2),
     ],
     expected_failed_checks=expected_failures,
 )

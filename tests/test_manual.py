@@ -24,6 +24,9 @@ def test_page(page):
         ("segment_table", r"flavanoids"),
         ("score_credit", r"AUC 0\.8[4-7]"),
         ("restore_images", r"Hopfield: 50 of 50"),
+        ("forecast_sales", r"Backtest.*better than every baseline"),
+        ("choose_network", r"chosen.*Pruned to .*x0, x1, x2, x3, x4\n.*better than every baseline"),
+        ("readable_rules", r"mask_4 >= 0: label = 'corner'.*LPMaskClassifier: 9[7-9].*with 12 param"),
         ("max_cut", r"Annealing.* cuts 13,3"),
     ],
 )

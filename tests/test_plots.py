@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from matplotlib import pyplot as plt
 
-from fastnn import SOM, Hopfield, MLPRegressor, capacity_curve, plot
+from fastnn import SOM, Hopfield, LPMaskClassifier, MLPForecaster, MLPRegressor, NetworkSearch, capacity_curve, plot
 
 NAMES = [r"$\notacommand$", "_hidden"]
 TABLE = pd.DataFrame(np.random.default_rng(0).random((200, 2)), columns=NAMES)
@@ -60,3 +60,27 @@ def test_restoration_and_energy():
     axes = plot.restoration(images, probes, memory.recall(probes))
     np.testing.assert_array_equal([[ax.images[0].get_array() for ax in row] for row in axes], [images, probes, images])
     assert len(plot.energy_path(memory, probes[0]).lines[0].get_ydata()) == 9
+
+
+@pytest.mark.parametrize("horizon", [1, 6])
+def test_forecast(horizon):
+    model = MLPForecaster(random_state=0).fit(TABLE[NAMES[0]].set_axis(pd.period_range("2001", periods=200, freq="M")))
+    ax = plot.forecast(model, horizon)
+    np.testing.assert_array_equal(ax.lines[1].get_ydata(), model.predict(horizon))
+    assert ax.get_ylabel() == NAMES[0]
+
+
+def test_search():
+    grid = {"columns": [NAMES[:1], NAMES[1:]], "hidden_layer_sizes": [2]}
+    search = NetworkSearch(MLPRegressor(), grid, cv=2, random_state=0).fit(TABLE, TABLE[NAMES[0]])
+    np.testing.assert_array_equal(plot.search(search).lines[0].get_ydata(), search.results_["loss"])
+
+
+def test_boundaries():
+    X, y = TABLE.assign(kind=["a", "b"] * 100), np.where(TABLE.sum(axis=1) > 1, *NAMES)
+    model = LPMaskClassifier("linear").fit(X, y)
+    ax = plot.boundaries(model, X, y)
+    assert [ax.get_xlabel(), ax.get_ylabel()] == [text.get_text() for text in ax.get_legend().get_texts()] == NAMES
+    np.testing.assert_allclose(ax.collections[0].get_paths()[0].vertices.sum(axis=1), 1, atol=0.1)
+    with pytest.raises(ValueError, match="two numeric columns"):
+        plot.boundaries(model, X, y, ["kind", NAMES[0]])

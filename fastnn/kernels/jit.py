@@ -66,14 +66,19 @@ def kernel(function: Callable, **options: Any) -> Any:
     # Numba names cache files after the function, and would miss a change to a callee in another file.
     function.__qualname__ += f"_{_DIGEST}"
     try:
-        return _checking_its_cache(njit(function, cache=True, nogil=True, **_OPTIONS, **options))
+        return _checking_its_cache(njit(function, cache=True, nogil=True, **_OPTIONS | options))
     except RuntimeError:  # There is no writable cache folder.
-        return njit(function, nogil=True, **_OPTIONS, **options)
+        return njit(function, nogil=True, **_OPTIONS | options)
 
 
 def kernel_without_allocation(function: Callable) -> Any:
     """An entry point that, like `inner`, counts no references."""
     return kernel(function, _nrt=False)
+
+
+def exact_kernel(function: Callable) -> Any:
+    """An entry point that rounds after every operation, as Python does."""
+    return kernel(function, fastmath=False)
 
 
 def inner(function: Callable) -> Any:

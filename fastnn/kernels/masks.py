@@ -1,0 +1,91 @@
+"""A network of sigma-pi units, in the very arithmetic of the rules that are printed for it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .arrays import LARGEST_VALUE, frozen
+from .jit import exact_kernel
+from .threads import claim, run_blocks
+
+_BLOCK = 128
+
+
+class SigmaPi(NamedTuple):
+    """Factor 0 is the constant 1. Factor k + 1 is input `inputs[k]`, or `fills[k]` if it is NaN, less `centres[k]`.
+
+    Each row of `terms` has a unit and two factors, whose product times a coefficient is added to that unit.
+    `owners` has each unit's class.
+    """
+
+    inputs: np.ndarray
+    fills: np.ndarray
+    centres: np.ndarray
+    terms: np.ndarray
+    coefficients: np.ndarray
+    owners: np.ndarray
+
+
+@exact_kernel
+def run_units(
+    queue: np.ndarray, X: np.ndarray, network: SigmaPi, sums: np.ndarray, scores: np.ndarray, winners: np.ndarray
+) -> bool:
+    """Write each unit's sum, each class's highest sum, and the first class with the highest of all.
+
+    A class without units scores 0. `sums` and `scores` may have no rows. Returns whether all numbers were sound.
+    """
+    factors, units = np.ones((len(network.inputs) + 1, _BLOCK)), np.empty((len(network.owners), _BLOCK))
+    best, top, floors = np.empty((scores.shape[1], _BLOCK)), np.empty(_BLOCK), np.zeros(scores.shape[1])
+    for owner in network.owners:
+        floors[owner] = -np.inf
+    cells, is_faulty = X.reshape(-1), False
+    while True:
+        start, stop = claim(queue)
+        if start >= stop:
+            return not is_faulty
+        for first in range(start, stop, _BLOCK):
+            rows, count = X[first:], np.uintp(min(_BLOCK, stop - first))
+            for cell in range(np.uintp(first * X.shape[1]), np.uintp(min(first + _BLOCK, stop) * X.shape[1])):
+                is_faulty |= bool(abs(np.float64(cells[cell])) > LARGEST_VALUE)
+            for k in range(len(network.inputs)):
+                column, fill, centre = np.uintp(network.inputs[k]), network.fills[k], network.centres[k]
+                for i in range(count):
+                    x = np.float64(rows[i, column])
+                    factors[k + 1, i] = (x if x == x else fill) - centre
+            units[:] = 0
+            for term in range(len(network.terms)):
+                unit, a, b = (
+                    units[network.terms[term, 0]],
+                    factors[network.terms[term, 1]],
+                    factors[network.terms[term, 2]],
+                )
+                coefficient = network.coefficients[term]
+                if network.terms[term, 1] == network.terms[term, 2]:
+                    for i in range(count):
+                        unit[i] += coefficient * (a[i] * a[i])
+                else:
+                    for i in range(count):
+                        unit[i] += coefficient * a[i] * b[i]
+            for owner in range(len(best)):
+                best[owner] = floors[owner]
+            for u in range(len(units)):
+                own = best[network.owners[u]]
+                for i in range(count):
+                    is_faulty |= units[u, i] * 0 != 0
+                    own[i] = max(own[i], units[u, i])
+            top[:], chosen = -np.inf, winners[first:]
+            for owner in range(len(best)):
+                for i in range(count):
+                    chosen[i], top[i] = owner if best[owner, i] > top[i] else chosen[i], max(top[i], best[owner, i])
+            for source, out in (units, sums), (best, scores):
+                for row in range(first, min(first + _BLOCK, stop, len(out))):
+                    for k in range(len(source)):
+                        out[row, k] = source[k, row - first]
+
+
+def run_network(
+    X: np.ndarray, network: SigmaPi, sums: np.ndarray, scores: np.ndarray, winners: np.ndarray, n_threads: int = 1
+) -> bool:
+    """`run_units` on as many threads as the work is worth."""
+    work = 20 * (X.shape[1] + len(network.terms))
+    return all(run_blocks(run_units, (frozen(X), network, sums, scores, winners), len(X), 16 * _BLOCK, work, n_threads))

@@ -1,0 +1,1 @@
+"""Classifiers made of masks that linear programs find."""

@@ -1,0 +1,224 @@
+"""`LPMaskClassifier`."""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+
+from ..data.arguments import (
+    check_choice,
+    check_flag,
+    check_integer,
+    check_real,
+    check_sample_weight,
+    check_threads,
+    is_auto,
+)
+from ..data.encoder import Encoder
+from ..data.fitting import all_or_nothing, draw_seed, progress
+from ..data.tables import Table, learn_columns, match_columns
+from ..data.targets import check_row_weights, class_vector, class_weights, require_targets
+from ..kernels.arrays import frozen
+from ..kernels.masks import run_network
+from ..kernels.threads import map_together
+from .choice import Choices, Folds, choose_cover
+from .inputs import Inputs, make_network, read_inputs
+from .outliers import find_outliers
+from .program import Examples
+from .rules import write_rules
+from .terms import FORMS, Terms, make_terms
+
+MOST_CELLS, MOST_INPUTS, MOST_CLASSES, MOST_TERMS = 2**28, 5000, 100, 50_000
+_MOST_AUTO_TERMS = 1000
+
+
+class LPMaskClassifier(ClassifierMixin, BaseEstimator):
+    """A few linear or quadratic masks that cover each class, found by linear programs (after Roy and Mukhopadhyay).
+
+    A row gets the class of its highest mask. Of two classes only one has masks, and the other gets the rows outside
+    them. X may be any table that `MLPClassifier` takes.
+
+    Parameters
+    ----------
+    mask : {"auto", "linear", "squares", "neighbors", "quadratic"}
+        The terms: the inputs; their squares too; products of neighbouring columns too; or all products.
+    penalty : float or "auto"
+        The price of the coefficients on standardised inputs, beside the mean violation of the margin.
+    max_masks : int
+        For each class.
+    max_terms : int
+        For each mask, beside its constant. A longer one keeps its largest terms, and is fitted again.
+    discard_outliers : bool
+    class_weight : dict, "balanced" or None
+    random_state : int, RandomState or None
+        Of the clusterings and folds.
+    verbose : bool
+    n_threads : int or None
+        By default Numba's thread count. It does not change the result.
+
+    Attributes
+    ----------
+    n_parameters_, n_masks_ : int
+        The coefficients that are not zero, and the masks.
+    masks_ : list of dicts
+        For each mask its "class", its "form", its "penalty" and the "columns" that it uses.
+    outliers_ : array
+        The positions of the rows that were discarded.
+    network_ : SigmaPi
+        The masks as the kernel takes them.
+
+    Examples
+    --------
+    >>> X = [[0, 1], [0, -1], [1, 0], [-1, 0], [1, 1], [1, -1], [-1, 1], [-1, -1]]
+    >>> print(LPMaskClassifier().fit(X, [0] * 4 + [1] * 4).rules())
+    empty = {0: 0, 1: 0}  # What an empty cell counts as.
+    mask_1 = -3 + 2 * x[0] ** 2 + 2 * x[1] ** 2
+    if mask_1 > 0: label = 1
+    else: label = 0
+    """
+
+    def __init__(
+        self,
+        mask: str = "auto",
+        *,
+        penalty: float | str = "auto",
+        max_masks: int = 8,
+        max_terms: int = 60,
+        discard_outliers: bool = True,
+        class_weight: Any = None,
+        random_state: Any = 0,
+        verbose: bool = False,
+        n_threads: int | None = None,
+    ) -> None:
+        self.mask = mask
+        self.penalty = penalty
+        self.max_masks = max_masks
+        self.max_terms = max_terms
+        self.discard_outliers = discard_outliers
+        self.class_weight = class_weight
+        self.random_state = random_state
+        self.verbose = verbose
+        self.n_threads = n_threads
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        with all_or_nothing(self):
+            n_threads, seed = check_threads(self.n_threads), draw_seed(self.random_state)
+            inputs, kept, classes, weights = self._read(X, y, sample_weight)
+            choices, is_outlier = self._choices(inputs), np.zeros(len(kept), bool)
+            if check_flag("discard_outliers", self.discard_outliers):
+                rows = frozen(inputs.factors[1:].T, np.float32)
+                is_outlier = find_outliers(rows, classes, np.random.default_rng(seed), n_threads)
+            is_pair = len(self.classes_) == 2
+            owners = [1] if is_pair else list(range(len(self.classes_)))
+
+            def fitted(owner: int) -> tuple:
+                examples = Examples(inputs.factors, np.where(classes == owner, 1.0, -1.0), weights)
+                folds, share = Folds(classes, classes == owner, is_outlier, seed), max(1, n_threads // len(owners))
+                is_mirrored, plan, masks = choose_cover(examples, folds, choices, is_pair, seed, share)
+                advance()
+                return owner - is_mirrored, plan, masks
+
+            with progress(len(owners), "Masks", "class", self.verbose) as advance:
+                covers = map_together(fitted, owners, n_threads)
+            masks = [(owner, plan, mask) for owner, plan, some in covers for mask in some]
+            self.network_ = make_network(inputs, [(owner, choices.terms[p.form], mask) for owner, p, mask in masks])
+            self.n_parameters_, self.n_masks_ = int(np.count_nonzero(self.network_.coefficients)), len(masks)
+            self.outliers_ = kept[is_outlier]
+            self.masks_ = [
+                {
+                    "class": self.classes_[owner],
+                    "form": p.form,
+                    "penalty": float(p.penalty),
+                    "columns": self._columns(unit),
+                }
+                for unit, (owner, p, _) in enumerate(masks)
+            ]
+        return self
+
+    def _read(self, X: Any, y: Any, sample_weight: Any) -> tuple[Inputs, np.ndarray, np.ndarray, np.ndarray]:
+        """The inputs, positions, class numbers and weights of the rows that have weight."""
+        table = learn_columns(self, X)
+        n_rows, weights = table.shape[0], check_sample_weight(sample_weight, table.shape[0])
+        self.classes_, classes = class_vector(require_targets(self, y), n_rows)
+        if not 2 <= len(self.classes_) <= MOST_CLASSES:
+            raise ValueError(f"Masks need from 2 to {MOST_CLASSES} classes; y has {len(self.classes_)} class(es).")
+        weights = np.ones(n_rows) if weights is None else weights
+        weights = check_row_weights(
+            weights * class_weights(self.class_weight, self.classes_, classes, weights)[classes]
+        )
+        _check_size(*table.shape)
+        if sparse.issparse(table.matrix):
+            table = Table(table.shape, matrix=table.matrix.toarray())
+        self._encoder_, kept = Encoder(table, weights, enabled=True, clips=False), np.flatnonzero(weights)
+        _check_size(n_rows, self._encoder_.n_inputs)
+        return read_inputs(self._encoder_, table, kept), kept, classes[kept], weights[kept] / weights.max()
+
+    def _choices(self, inputs: Inputs) -> Choices:
+        mask, n_inputs = check_choice("mask", self.mask, ("auto", *FORMS)), self._encoder_.n_inputs
+        if mask == "quadratic" and n_inputs**2 > 2 * MOST_TERMS:
+            raise ValueError(f"A quadratic mask of {n_inputs} inputs is past the limit of {MOST_TERMS:,} terms.")
+        terms: dict[str, Terms] = {}
+        for form in [mask] if mask != "auto" else FORMS[: 3 + (n_inputs**2 <= 2 * _MOST_AUTO_TERMS)]:
+            made = make_terms(form, inputs.factors, self._encoder_.sources(), inputs.is_binary)
+            if all(made.size > simpler.size for simpler in terms.values()):
+                terms[form] = made
+        penalty = None if is_auto(self.penalty) else check_real("penalty", self.penalty)
+        limits = (check_integer(name, getattr(self, name), 1) for name in ("max_masks", "max_terms"))
+        return Choices(terms, penalty, *limits)
+
+    def _columns(self, unit: int) -> list:
+        factors = np.setdiff1d(self.network_.terms[self.network_.terms[:, 0] == unit, 1:], 0)
+        return [self._encoder_.names[c] for c in np.unique(self._encoder_.sources()[self.network_.inputs[factors - 1]])]
+
+    def _run(self, X: Any, wants_sums: bool = False, wants_scores: bool = False) -> tuple[np.ndarray, ...]:
+        if not hasattr(self, "network_"):
+            check_is_fitted(self)
+        table, n_threads = match_columns(self, X), check_threads(self.n_threads)
+        n_rows = table.shape[0]
+        sums, scores = (
+            np.empty((n_rows * wants_sums, self.n_masks_)),
+            np.empty((n_rows * wants_scores, len(self.classes_))),
+        )
+        winners = np.zeros(n_rows, np.intp)
+        for rows, block in self._encoder_.unscaled_blocks(table, n_threads):
+            if not run_network(block, self.network_, sums[rows], scores[rows], winners[rows], n_threads):
+                self._encoder_.check(table)
+                raise ValueError("A mask overflowed: X has values far beyond those it was fitted on.")
+        return sums, scores, winners
+
+    def predict(self, X: Any) -> np.ndarray:
+        winners = self._run(X)[2]
+        return self.classes_[winners]
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Each class's highest mask. For two classes it is one number, which is positive for the second."""
+        scores = self._run(X, wants_scores=True)[1]
+        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
+
+    def mask_values(self, X: Any) -> np.ndarray:
+        """The sums of the sigma-pi units, a column for each of `masks_`. A row is in a mask whose sum is positive."""
+        return self._run(X, wants_sums=True)[0]
+
+    def covered(self, X: Any) -> np.ndarray:
+        """The outputs of the threshold units: whether each row is in any mask of each class."""
+        return self._run(X, wants_scores=True)[1] > 0
+
+    def rules(self) -> str:
+        """The whole model as if-then rules in the columns' own names and units. They give exactly `predict`."""
+        check_is_fitted(self)
+        return write_rules(self.network_, self._encoder_, self.classes_)
+
+
+def _check_size(n_rows: int, n_inputs: int) -> None:
+    if n_inputs > MOST_INPUTS or n_rows * n_inputs > MOST_CELLS:
+        raise ValueError(
+            f"{n_rows:,} rows of {n_inputs:,} inputs are past the limit of {MOST_INPUTS:,} inputs and "
+            f"{MOST_CELLS:,} cells. Fit on a sample, or on fewer columns."
+        )

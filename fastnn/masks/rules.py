@@ -1,0 +1,79 @@
+"""A network of masks as if-then rules, which are also Python."""
+
+import keyword
+import re
+import unicodedata
+from typing import Any
+
+import numpy as np
+
+from ..data.encoder import Encoder
+from ..kernels.masks import SigmaPi
+
+_OWN_WORDS = re.compile(r"x|label|empty|missing|max|highest|mask_\d+|__.*")
+
+
+def _plain(value: Any) -> Any:
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _number(value: float) -> str:
+    return repr(float(value) + 0).removesuffix(".0")
+
+
+def _column(name: Any) -> str:
+    """A name that could be misread is quoted, so that it stays text."""
+    is_bare = isinstance(name, str) and name.isidentifier() and unicodedata.is_normalized("NFKC", name)
+    return (
+        name if is_bare and not keyword.iskeyword(name) and not _OWN_WORDS.fullmatch(name) else f"x[{_plain(name)!r}]"
+    )
+
+
+def _factors(network: SigmaPi, encoder: Encoder) -> list[str]:
+    names = [_plain(encoder.names[column]) for column in encoder.sources()]
+    texts = [_column(name) for name in names[: len(encoder.numeric)]]
+    texts += [f"({_column(encoder.names[c])} == {text!r})" for c, some in encoder.categories.items() for text in some]
+    texts += [f"missing({name!r})" for name in names[len(texts) :]]
+    return [""] + [
+        f"({texts[i]} {'-' if centre > 0 else '+'} {_number(abs(centre))})" if centre else texts[i]
+        for i, centre in zip(network.inputs, network.centres, strict=True)
+    ]
+
+
+def _mask(network: SigmaPi, unit: int, factors: list[str]) -> str:
+    is_own, parts = network.terms[:, 0] == unit, []
+    for (_, first, second), coefficient in zip(network.terms[is_own], network.coefficients[is_own], strict=True):
+        product = (
+            f"{factors[first]} ** 2" if first == second else " * ".join(filter(None, (factors[first], factors[second])))
+        )
+        parts.append(
+            f"{'-' if coefficient < 0 else '+'} {_number(abs(coefficient))} * {product}"
+            if first
+            else _number(coefficient)
+        )
+    line = f"mask_{unit + 1} = {' '.join(parts)}"
+    return line if len(line) <= 100 else "\n    ".join([f"mask_{unit + 1} = (", *parts]) + "\n)"
+
+
+def write_rules(network: SigmaPi, encoder: Encoder, classes: np.ndarray) -> str:
+    factors, labels = _factors(network, encoder), [repr(_plain(label)) for label in classes]
+    lines = [_mask(network, unit, factors) for unit in range(len(network.owners))]
+    fills = [
+        f"{_plain(encoder.names[encoder.numeric[i]])!r}: {_number(fill)}"
+        for i, fill in zip(network.inputs, network.fills, strict=True)
+        if i < len(encoder.numeric)
+    ]
+    lines[:0] = [f"empty = {{{', '.join(fills)}}}  # What an empty cell counts as."] * bool(fills)
+    owned = [[f"mask_{unit + 1}" for unit in np.flatnonzero(network.owners == c)] for c in range(len(classes))]
+    if not all(owned):  # One of two classes is covered, and the first class takes ties.
+        covered = int(network.owners[0])
+        tests = [(" or ".join(f"{mask} {'>' if covered else '>='} 0" for mask in owned[covered]), labels[covered])]
+        otherwise = labels[1 - covered]
+    else:
+        lines.append(f"highest = max({', '.join(mask for masks in owned for mask in masks)})")
+        tests = [
+            (" or ".join(f"{m} == highest" for m in masks), label) for masks, label in zip(owned, labels, strict=True)
+        ]
+        otherwise = tests.pop()[1]
+    lines += [f"{'elif' if place else 'if'} {test}: label = {label}" for place, (test, label) in enumerate(tests)]
+    return "\n".join([*lines, f"else: label = {otherwise}"])
