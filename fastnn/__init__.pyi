@@ -1,4 +1,6 @@
 from . import kernels as kernels
+from .data.checkpoints import Checkpoint as Checkpoint
+from .data.chunks import Chunks as Chunks
 from .forecast.backtest import backtest as backtest
 from .forecast.forecaster import MLPForecaster as MLPForecaster
 from .hopfield.box import BrainStateInABox as BrainStateInABox
@@ -19,3 +21,7 @@ from .selection.series_search import ForecasterSearch as ForecasterSearch
 from .selection.upstart import UpstartClassifier as UpstartClassifier
 from .som.classifier import SOMClassifier as SOMClassifier
 from .som.map import SOM as SOM
+from .storage.files import load as load
+from .storage.files import save as save
+from .storage.onnx import to_onnx as to_onnx
+from .warming import fill_cache as fill_cache

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -14,21 +15,40 @@ ROOT = Path(__file__).parent.parent
 GENERIC = {"NUMBA_CPU_NAME": "generic", "NUMBA_BOUNDSCHECK": "1"}
 
 
-def run(*arguments, cwd=ROOT, **environment):
+def run(*arguments, cwd=ROOT, timeout=800, **environment):
     done = subprocess.run(
-        [sys.executable, *arguments], cwd=cwd, env=os.environ | environment, capture_output=True, text=True, timeout=800
+        [sys.executable, *arguments],
+        cwd=cwd,
+        env=os.environ | environment,
+        capture_output=True,
+        text=True,
+        timeout=timeout,
     )
     assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
     return done.stdout
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
-@pytest.mark.parametrize("layer", ["omp", "workqueue"])
-def test_fits_work_in_forked_children_and_in_threads(layer):
+@pytest.mark.parametrize(("layer", "methods"), [("omp", ["fork"]), ("workqueue", ["fork", "spawn"])])
+def test_every_model_works_in_child_processes_and_in_threads(layer, methods):
     if layer == "omp":
         pytest.importorskip("numba.np.ufunc.omppool", exc_type=ImportError)
-    output = run("-m", "tests.host_program", NUMBA_THREADING_LAYER=layer)
-    assert output.splitlines() == ["fork True", "threads True", f"layer {layer}", "late thread True"]
+    output = run("-m", "tests.host_program", "pools", *methods, NUMBA_THREADING_LAYER=layer).splitlines()
+    assert output == [*(f"{way} True" for way in (*methods, "threads", "shared")), f"layer {layer}", "late thread True"]
+
+
+def test_a_grid_search_in_processes_gives_the_same_scores():
+    assert run("-m", "tests.host_program", "grid_searches").split() == ["1"] * 7
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
+def test_ctrl_c_ends_every_long_fit():
+    expected = ["stopped"] * 2 + ["MLPRegressor"] + ["stopped"] * 8
+    assert run("-m", "tests.host_program", "interruptions", timeout=300).split() == expected
+
+
+def test_nothing_compiles_after_the_cache_is_filled():
+    assert run("-m", "tests.host_program", "compiled_after_filling") == "set()\n"
 
 
 def test_the_kernels_with_bounds_checks_on_a_generic_processor():
@@ -87,10 +107,38 @@ def test_code_filed_under_the_wrong_signature_is_not_run(own_copy):
     assert run("-c", both, cwd=own_copy.parent, NUMBA_CACHE_DIR="") == expected
 
 
-def test_kernels_run_without_a_writable_cache(own_copy):
-    (blocked := own_copy / "kernels/__pycache__").touch()  # A file, so that not even root can make the folder.
+# The cache is the same for all models, so the usual run takes the one that compiles soonest.
+USES = [
+    "import fastnn; print(fastnn.minimize_energy([[0, 1], [1, 0]], random_state=0).energies.min())",
+    pytest.param("from tests.host_program import *; print(sum(fit_all()))", marks=pytest.mark.slow, id="every model"),
+]
+
+
+@pytest.mark.parametrize("code", USES)
+def test_a_read_only_install_with_no_writable_cache(own_copy, code):
+    for folder in [*own_copy.glob("kernels/**")]:
+        if folder.is_dir():
+            (blocked := folder / "__pycache__").touch()  # A file, so that not even root can make the folder.
     nowhere = dict.fromkeys(["NUMBA_CACHE_DIR", "XDG_CACHE_HOME", "HOME"], str(blocked / "below"))
-    assert run("-c", SHUFFLE, cwd=own_copy.parent, **nowhere).split()[1:] == run("-c", SHUFFLE).split()[1:]
+    assert run("-c", code, cwd=own_copy.parent, PYTHONPATH=str(ROOT), **nowhere) == run("-c", code)
+
+
+@pytest.mark.parametrize("code", USES)
+def test_eight_processes_start_on_an_empty_cache_and_an_upgrade_follows(own_copy, code):
+    def output(_=None):
+        return run("-c", code, cwd=own_copy.parent, PYTHONPATH=str(ROOT), NUMBA_CACHE_DIR="")
+
+    with ThreadPoolExecutor(8) as pool:
+        outputs, expected = {*pool.map(output, range(8)), output()}, run("-c", code)
+    assert outputs == {expected}
+    with (own_copy / "kernels/simd/lanes.py").open("a") as source:
+        source.write("\n")
+    assert output() == expected
+
+
+def test_the_example_of_own_kernels_needs_no_scikit_learn():
+    code = "import runpy, sys; runpy.run_path('examples/own_kernel.py')['main'](); print('sklearn' in sys.modules)"
+    assert run("-c", code).splitlines()[-2:] == ["Alarms at readings [1000 2500 4000]", "False"]
 
 
 TRAVEL = """

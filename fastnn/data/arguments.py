@@ -50,10 +50,18 @@ def check_sample_weight(sample_weight: Any, n_rows: int) -> np.ndarray | None:
     weights = np.asarray(sample_weight, np.float64)
     if weights.ndim == 0:
         weights = np.full(n_rows, weights)
+    check_some_weight(check_weight_values(weights, n_rows))
+    return weights
+
+
+def check_weight_values(weights: np.ndarray, n_rows: int) -> np.ndarray:
     if weights.shape != (n_rows,):
         raise ValueError(f"sample_weight must have one number for each of {n_rows} rows; got shape {weights.shape}.")
     if not (weights.min() >= 0 and weights.max() < np.inf):
         raise ValueError("sample_weight must be finite and not negative.")
-    if not weights.any():
-        raise ValueError("sample_weight is zero for every row; at least one weight must be non-zero.")
     return weights
+
+
+def check_some_weight(weights: Any) -> None:
+    if not np.any(weights):
+        raise ValueError("sample_weight is zero for every row; at least one weight must be non-zero.")

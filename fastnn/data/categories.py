@@ -1,11 +1,13 @@
 """Deciding whether a column of text holds categories, and refusing columns that would only mislead a model."""
 
 import re
-from typing import Any
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .cells import Labels, date_error
+from .cells import Labels, date_error, mixed_error
 
 MOST_CATEGORIES = 1000
 _FEW = 20
@@ -24,9 +26,8 @@ def _matches(pattern: re.Pattern, texts: list[str]) -> np.ndarray:
     return np.array([pattern.fullmatch(text) is not None for text in texts])
 
 
-def _refuse_disguised(column: Labels, name: Any) -> None:
+def _refuse_disguised(column: Labels, counts: np.ndarray, name: Any) -> None:
     """Raise if text is really dates, numbers, identifiers or prose."""
-    counts = column.counts()
     if counts @ _matches(_DATE, column.texts) > counts.sum() / 2:
         raise date_error(name)
     is_number, is_placeholder = (_matches(_NUMBER_AS_WRITTEN, column.texts), _matches(_PLACEHOLDER, column.texts))
@@ -43,17 +44,35 @@ def _refuse_disguised(column: Labels, name: Any) -> None:
         )
 
 
-def categories_of(column: np.ndarray | Labels, name: Any) -> list[str] | None:
+class Tally(NamedTuple):
+    """What one column holds, in one or several parts of a table."""
+
+    counts: Counter  # Of each text.
+    is_declared: bool = False
+    has_numbers: bool = False
+
+
+def tally(column: np.ndarray | Labels, name: Any) -> Tally:
+    if isinstance(column, Labels):
+        return Tally(Counter(dict(zip(column.texts, column.counts().tolist(), strict=True))), column.is_declared)
+    is_id = isinstance(name, str) and _ID_NAME.fullmatch(name) and len(column) > _FEW
+    if is_id and (column == np.round(column)).all() and len(np.unique(column)) == len(column):
+        raise ValueError(f"Column {name!r} looks like row ids. Drop it, or rename it if it is a real input.")
+    return Tally(Counter(), has_numbers=bool(column[0] == column[0] or (column == column).any()))
+
+
+def categories_of(tallies: Sequence[Tally], name: Any) -> list[str] | None:
     """A column's sorted categories, or None if it holds numbers."""
-    if not isinstance(column, Labels):
-        is_id = isinstance(name, str) and _ID_NAME.fullmatch(name) and len(column) > _FEW
-        if is_id and (column == np.round(column)).all() and len(np.unique(column)) == len(column):
-            raise ValueError(f"Column {name!r} looks like row ids. Drop it, or rename it if it is a real input.")
-        return None
+    counts: Counter = Counter()
+    for each in tallies:
+        counts.update(each.counts)
+    column = Labels(list(counts), np.empty(0, np.intp), any(each.is_declared for each in tallies))
     if not column.texts or (not column.is_declared and column.first_word() is None):
         return None
+    if any(each.has_numbers for each in tallies):
+        raise mixed_error(name)
     if not column.is_declared:
-        _refuse_disguised(column, name)
+        _refuse_disguised(column, np.array(list(counts.values())), name)
     if len(column.texts) > MOST_CATEGORIES:
         raise ValueError(
             f"Column {name!r} has {len(column.texts)} categories, past the limit of {MOST_CATEGORIES}. "

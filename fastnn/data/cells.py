@@ -42,6 +42,12 @@ def date_error(name: Any) -> ValueError:
     )
 
 
+def mixed_error(name: Any) -> ValueError:
+    return ValueError(
+        f"Column {name!r} holds numbers in some parts of the table and text in others. Give it one dtype."
+    )
+
+
 def _text(value: Any, name: Any) -> str:
     """One spelling for each value, whatever type it came in. An empty cell gives the empty text."""
     if isinstance(value, str):

@@ -9,10 +9,11 @@ from scipy import sparse
 
 from ..kernels.mlp import make_scaling, scale_inputs
 from .blocks import block_rows, blocks, is_ready
-from .categories import categories_of
+from .categories import Tally, categories_of, tally
 from .cells import Labels, as_numbers, labels_of
+from .parts import LocalParts, Part, Parts
 from .standardizing import SETTLING_ROWS, Standard, trimmed_standard
-from .statistics import column_statistics
+from .statistics import ColumnStatistics, column_statistics, merged
 from .tables import Table
 
 # Soft clipping leaves small values alone, and flattens large ones until at this many deviations they stop growing.
@@ -20,6 +21,13 @@ CLIP = 6.0
 _LARGEST_RAW_VALUE = 1e18
 # More categories than this are not centred, so that their indicators stay sparse.
 _MOST_CENTRED = 50
+
+
+def _tallies(part: Part) -> list[Tally]:
+    """Of each column; none for a plain array."""
+    table = part.table
+    is_plain = table.columns is None and table.names is None
+    return [] if is_plain else [tally(table.column(column), table.name(column)) for column in range(table.shape[1])]
 
 
 class Encoder:
@@ -31,34 +39,29 @@ class Encoder:
 
     def __init__(
         self,
-        table: Table,
+        table: Table | Parts,
         weights: np.ndarray | None,
         enabled: bool,
         clips: bool,
         is_stream: bool = False,
         n_threads: int = 1,
     ) -> None:
-        self.enabled, self.is_sparse, self.n_rows = (
-            enabled,
-            sparse.issparse(table.matrix),
-            table.shape[0] if is_stream else SETTLING_ROWS,
-        )
-        self.names = [table.name(column) for column in range(table.shape[1])]
+        """Parts have their own weights."""
+        parts = table if isinstance(table, Parts) else LocalParts(Part(table, None, weights))
+        self.enabled, self.n_rows = enabled, parts.shape[0] if is_stream else SETTLING_ROWS
+        self.is_sparse = isinstance(table, Table) and sparse.issparse(table.matrix)
+        self.names = list(range(parts.shape[1]) if parts.names is None else parts.names)
         self.categories: dict[int, list[str]] = {}
-        if enabled and (table.columns is not None or table.names is not None):
-            found = {column: categories_of(table.column(column), name) for column, name in enumerate(self.names)}
-            self.categories = {column: texts for column, texts in found.items() if texts}
-        self.numeric = [column for column in range(table.shape[1]) if column not in self.categories]
+        if enabled and all(tallies := parts.map(_tallies)):
+            found = map(categories_of, zip(*tallies, strict=True), self.names)
+            self.categories = {column: texts for column, texts in enumerate(found) if texts}
+        self.numeric = [column for column in range(parts.shape[1]) if column not in self.categories]
         self.clips = enabled and clips and not self.is_sparse
 
-        numbers, codes = self._split(table)
-        statistics = self._checked_statistics(numbers, weights, n_threads)
+        pieces, counts, gaps = zip(*parts.map(self.survey, n_threads), strict=True)
+        statistics, shares = merged(list(pieces)), [np.sum(each, axis=0) for each in zip(*counts, strict=True)]
         self.flagged = np.flatnonzero(statistics.has_missing)
-        self.flagged_categories = [i for i, column in enumerate(codes) if column.min() < 0]
-        shares = [
-            np.bincount(c + 1, weights, len(texts) + 1)[1:]
-            for c, texts in zip(codes, self.categories.values(), strict=True)
-        ]
+        self.flagged_categories = np.flatnonzero(np.any(gaps, axis=0)).tolist()
         n_flags = len(self.flagged) + len(self.flagged_categories)
         self._indicator_means = np.concatenate(
             [*(s / max(s.sum(), 1e-300) * (len(s) <= _MOST_CENTRED) for s in shares), np.zeros(n_flags)]
@@ -67,7 +70,19 @@ class Encoder:
             largest = np.maximum(statistics.high, -statistics.low) if enabled else np.ones(len(self.numeric))
             self._set_standard(Standard(statistics.weight, np.zeros(len(self.numeric)), largest))
         else:
-            self._set_standard(trimmed_standard(numbers, weights, statistics, n_threads=n_threads))
+            self._set_standard(
+                trimmed_standard(statistics, lambda limits: merged(parts.map(self._within, limits, n_threads)))
+            )
+
+    def survey(self, part: Part, n_threads: int) -> tuple[ColumnStatistics, list[np.ndarray], list[bool]]:
+        """Check the rows. Gives the numbers' statistics, each category's weight, and where categories are missing."""
+        numbers, codes = self._split(part.table)
+        sizes = [len(texts) + 1 for texts in self.categories.values()]
+        counts = [np.bincount(column + 1, part.weights, size)[1:] for column, size in zip(codes, sizes, strict=True)]
+        return self._checked_statistics(numbers, part.weights, n_threads), counts, [c.min() < 0 for c in codes]
+
+    def _within(self, part: Part, limits: np.ndarray, n_threads: int) -> ColumnStatistics:
+        return column_statistics(self._split(part.table)[0], part.weights, limits=limits, n_threads=n_threads)
 
     def _set_standard(self, standard: Standard) -> None:
         self.standard, extra = standard, np.zeros(len(self._indicator_means))
@@ -206,9 +221,11 @@ class Encoder:
     def dense(self, table: Table) -> np.ndarray:
         return np.concatenate(list(self.dense_blocks(table)))
 
-    def for_training(self, table: Table, dtype: Any, n_threads: int = 1) -> tuple[Any, np.ndarray]:
-        """Rows that a kernel can take in any order, and their scaling. Plain float rows are not copied."""
-        if self.is_plain and is_ready(table.matrix):
+    def for_training(
+        self, table: Table, dtype: Any, n_threads: int = 1, copies: bool = False
+    ) -> tuple[Any, np.ndarray]:
+        """Rows that a kernel can take in any order, and their scaling. Plain float rows are copied only on request."""
+        if self.is_plain and is_ready(table.matrix) and not copies:
             return table.matrix, self.scaling
         n_sparse = sum(len(texts) for texts in self.categories.values() if len(texts) > _MOST_CENTRED)
         if n_sparse < 0.85 * self.n_inputs:

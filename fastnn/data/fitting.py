@@ -34,6 +34,11 @@ def draw_seed(random_state: Any) -> int:
     return int(check_random_state(random_state).randint(2**62, dtype=np.int64))
 
 
+def fixed_seed(random_state: Any) -> int | None:
+    """The seed, if it is one that every fit would use."""
+    return int(random_state) if isinstance(random_state, int | np.integer) else None
+
+
 @contextmanager
 def progress(total: int | None, label: str, unit: str, verbose: Any) -> Iterator[Callable[..., None]]:
     """Gives a function that moves a progress bar on by `n`, and shows any figures passed to it by name."""

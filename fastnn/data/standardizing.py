@@ -1,5 +1,6 @@
 """The centre and spread of columns, for the inputs and targets of a network."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,17 +34,18 @@ class Standard(NamedTuple):
         return Standard(weight, self.mean + share * gap, np.sqrt(variance))
 
 
-def trimmed_standard(X: Any, weights: np.ndarray | None, statistics: ColumnStatistics, n_threads: int = 1) -> Standard:
+def trimmed_standard(statistics: ColumnStatistics, within: Callable[[np.ndarray], ColumnStatistics]) -> Standard:
     """The mean and deviation without cells beyond six deviations, so that a wild value does not flatten its column.
 
-    Unlike quartiles, this needs no sorting or sampling, and a weight of two is exactly a repeated row.
+    Unlike quartiles, this needs no sorting or sampling, and a weight of two is exactly a repeated row. `within` gives
+    the statistics of the cells between two rows of limits.
     """
     standard = Standard(*statistics[:3])
     for _ in range(_MOST_TRIMS):
         limits = standard.mean + _FAR * standard.deviation * np.array([[-1], [1]])
         if not ((statistics.low < limits[0]) | (statistics.high > limits[1])).any():
             break
-        inside = column_statistics(X, weights, limits=limits, n_threads=n_threads)
+        inside = within(limits)
         # A column that is constant but for a few cells keeps those cells.
         shrinks = (inside.deviation > 0) & (inside.deviation < standard.deviation / 2)
         if not shrinks.any():

@@ -60,12 +60,24 @@ def column_statistics(
     elif is_ready(X):
         parts = column_moments(X, weights, limits, n_threads)
     else:
-        pieces = [column_moments(block, part(weights, rows), limits, n_threads) for rows, block in blocks(X, n_threads)]
-        parts = Moments(*map(np.concatenate, zip(*pieces, strict=True)))
+        some = ((block, part(weights, rows)) for rows, block in blocks(X, n_threads))
+        return merged([column_statistics(*pair, name_of, limits, n_threads) for pair in some])
     peak = parts.peak.max(axis=0)
     if float(peak.max()) > LARGEST_VALUE:
         name = name_of(int(peak.argmax()))
         raise ValueError(f"X contains infinity or a value larger than {LARGEST_VALUE:g} in column {name!r}.")
+    return _combined(parts)
+
+
+def merged(pieces: list[ColumnStatistics]) -> ColumnStatistics:
+    """The statistics of several sets of rows together."""
+    if len(pieces) == 1:
+        return pieces[0]
+    weight, mean, deviation, low, high, has_missing = map(np.array, zip(*pieces, strict=True))
+    return _combined(Moments(weight, mean, weight * deviation**2, low, high, has_missing, high))
+
+
+def _combined(parts: Moments) -> ColumnStatistics:
     weight, low, high = parts.weight.sum(axis=0), parts.low.min(axis=0), parts.high.max(axis=0)
     divisor = np.maximum(weight, 1e-300)
     mean = np.where(low == high, low, (parts.weight * parts.mean).sum(axis=0) / divisor)

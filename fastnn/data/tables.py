@@ -10,6 +10,7 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from .cells import Labels, as_numbers, date_error, read_objects, read_series
+from .stored import StoredRows, is_large, slices_by_rows
 
 
 @dataclass
@@ -21,6 +22,12 @@ class Table:
     matrix: Any = None
     columns: list[np.ndarray | Labels] | None = None
     sources: list[int] | None = None  # Where each column was, if they have been put in another order.
+    is_stored: bool = False  # Whether `matrix` lies outside memory, and is too large to be copied whole.
+    coded: dict[int, Labels] | None = None  # The texts of the columns for which a stored matrix holds only codes.
+
+    def __sizeof__(self) -> int:
+        """Dask places its tasks by the sizes of their inputs."""
+        return 8 * self.shape[0] * self.shape[1]
 
     def name(self, column: int) -> Any:
         return int(column) if self.names is None else self.names[column]
@@ -30,8 +37,18 @@ class Table:
 
     def with_rows(self, rows: np.ndarray | slice) -> "Table":
         if self.columns is None:
-            matrix = self.matrix[rows]
-            return replace(self, shape=matrix.shape, matrix=matrix)
+            is_gathered = isinstance(self.matrix, np.ndarray) and self.matrix.flags.c_contiguous
+            matrix = (
+                self.matrix.take(rows, 0)
+                if is_gathered and not isinstance(rows, slice) and rows.dtype != bool
+                else self.matrix[rows]
+            )
+            if not self.coded:
+                return Table(matrix.shape, self.names, matrix, sources=self.sources)
+            cells = list(np.array(matrix.T, np.float64, order="C"))
+            for place, labels in self.coded.items():
+                cells[place] = labels._replace(codes=np.nan_to_num(cells[place], nan=-1).astype(np.intp))
+            return Table(matrix.shape, self.names, columns=cells)
         columns = [c.with_rows(rows) if isinstance(c, Labels) else c[rows] for c in self.columns]
         return replace(self, shape=(len(np.arange(self.shape[0])[rows]), self.shape[1]), columns=columns)
 
@@ -47,6 +64,9 @@ class Table:
 
     def numbers(self) -> Any:
         """An array in any real dtype and layout, or a canonical CSR matrix. A text column is an error."""
+        for place, labels in (self.coded or {}).items():
+            as_numbers(labels, self.name(place))
+            raise ValueError(f"Column {self.name(place)!r} holds numbers as text. Give it a numeric dtype.")
         if self.columns is None:
             return self.matrix
         return np.array([as_numbers(column, self.name(i)) for i, column in enumerate(self.columns)]).T
@@ -77,7 +97,15 @@ def _read_sparse(X: Any) -> Table:
 
 
 def _read_array(X: Any) -> Table:
-    if isinstance(X, np.ma.MaskedArray):
+    if type(X) is np.ndarray:
+        pass
+    elif isinstance(X, np.memmap) and X.ndim == 2 and X.dtype.kind in "biuf" and is_large(X):
+        return Table(X.shape, matrix=np.asarray(X), is_stored=True)
+    elif slices_by_rows(X):
+        if is_large(X):
+            return Table(tuple(X.shape), matrix=StoredRows(X), is_stored=True)
+        X = np.asarray(X[: X.shape[0]])
+    elif isinstance(X, np.ma.MaskedArray):
         X = np.ma.filled(X.astype(np.float64), np.nan)
     elif isinstance(X, list | tuple) and np.asarray(X).dtype.kind in "US":
         X = np.array(X, object)  # Or NumPy would turn the numbers into text as well.
@@ -96,6 +124,10 @@ def read_table(X: Any, order: list | None = None) -> Table:
         return X
     if sparse.issparse(X):
         return _read_sparse(X)
+    if hasattr(X, "spilled"):
+        raise ValueError("Only fit and the predictions of SOM, MLPClassifier and MLPRegressor take Chunks.")
+    if hasattr(X, "__arrow_c_array__"):  # A batch of a Parquet file.
+        X = nw.from_arrow(X, backend="pyarrow")
     if isinstance(X, np.ndarray) or not isinstance(frame := nw.from_native(X, pass_through=True), nw.DataFrame):
         return _read_array(X)
     if order is None or frame.columns == order or set(frame.columns) != set(order):
@@ -117,11 +149,14 @@ def check_names(given: list | None, fitted: list | None, what: str = "X") -> Non
 
 def learn_columns(model: Any, X: Any) -> Table:
     """Read X for a fit, and note its width and column names on the model."""
-    table = read_table(X)
-    model.n_features_in_, model._column_names_ = table.shape[1], table.names
-    if table.names is not None and all(isinstance(name, str) for name in table.names):
-        model.feature_names_in_ = np.array(table.names, object)
+    note_columns(model, (table := read_table(X)).shape[1], table.names)
     return table
+
+
+def note_columns(model: Any, n_columns: int, names: list | None) -> None:
+    model.n_features_in_, model._column_names_ = n_columns, names
+    if names is not None and all(isinstance(name, str) for name in names):
+        model.feature_names_in_ = np.array(names, object)
 
 
 def match_columns(model: Any, X: Any) -> Table:
@@ -132,13 +167,17 @@ def match_columns(model: Any, X: Any) -> Table:
     if is_usual and (matrix := X.to_numpy()).dtype.kind in "iuf":
         return Table(X.shape, names, matrix)
     table = read_table(X, names)
-    check_names(table.names, names)
-    if table.shape[1] != model.n_features_in_:
+    check_columns(model, table.shape[1], table.names)
+    return table
+
+
+def check_columns(model: Any, n_columns: int, names: list | None) -> None:
+    check_names(names, model._column_names_)
+    if n_columns != model.n_features_in_:
         raise ValueError(
-            f"X has {table.shape[1]} features, but {type(model).__name__} is expecting "
+            f"X has {n_columns} features, but {type(model).__name__} is expecting "
             f"{model.n_features_in_} features as input."
         )
-    return table
 
 
 def _some(names: list) -> str:

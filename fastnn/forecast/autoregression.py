@@ -9,8 +9,8 @@ from ..kernels.matmul import matmul
 from ..kernels.mlp import Solver, make_scaling
 from ..kernels.threads import map_together
 from ..mlp.bursts import outputs_of, train_burst
+from ..mlp.lessons import Examples
 from ..mlp.networks import Networks
-from ..mlp.training import Examples
 from .baselines import LEAST_ERROR
 
 # The precisions of the priors on the linear weights. The baseline leaves little for a seasonal lag to find.

@@ -90,8 +90,21 @@ class DenseHopfield(BaseEstimator):
                 self.kind_ = "exponential" if is_binary else "softmax"
             (self._fit_real if self.kind_ == "softmax" else self._fit_binary)(rows)
             self.n_features_in_, self.patterns_ = rows.shape[1], rows.reshape(-1, *self._form_.shape).copy()
+            self._lay_out(rows)
             self._warn_if_unstable(rows[sample_rows(len(rows), None, _SAMPLE)])
         return self
+
+    def _lay_out(self, rows: np.ndarray) -> None:
+        """Hold the patterns as the kernel takes them."""
+        if self.kind_ == "softmax":
+            values, dtype = (rows - self._centre_) / self._spread_, working_dtype(rows)
+        else:
+            # A sharp exponential leaves a neuron's field as the small difference of two large numbers.
+            values, dtype = (
+                2 * (rows > 0).view(np.int8) - 1,
+                np.float32 if self.beta_ <= 2 and rows.shape[1] < 2**24 else np.float64,
+            )
+        self._stored_ = dense.RealPatterns(values, self._bias_, dtype)
 
     def _warn_if_unstable(self, sample: np.ndarray) -> None:
         if self.kind_ == "softmax":
@@ -110,10 +123,7 @@ class DenseHopfield(BaseEstimator):
         states = read_states(rows, "patterns", self._form_)
         self.beta_ = 1.0 if is_auto(self.beta) else check_real("beta", self.beta, 0, 10, "(]")
         self._degree_ = check_integer("degree", self.degree, 2) if self.kind_ == "polynomial" else 0
-        # A sharp exponential leaves a neuron's field as the small difference of two large numbers.
-        dtype = np.float32 if self.beta_ <= 2 and rows.shape[1] < 2**24 else np.float64
         self._form_, self._bias_ = states.form, np.zeros(len(rows))
-        self._stored_ = dense.RealPatterns(signs(states.up, rows.shape[1]), self._bias_, dtype)
 
     def _fit_real(self, rows: np.ndarray) -> None:
         is_euclidean = check_choice("similarity", self.similarity, ("euclidean", "dot")) == "euclidean"
@@ -123,7 +133,6 @@ class DenseHopfield(BaseEstimator):
         self._spread_ = 1 / gain_for(float(abs(moved).max()))
         moved /= self._spread_
         self._bias_, self._degree_ = -np.einsum("ij,ij->i", moved, moved) / 2 * is_euclidean, 0
-        self._stored_ = dense.RealPatterns(moved, self._bias_, working_dtype(rows))
         if is_auto(self.beta):
             sample = moved[sample_rows(len(moved), None, _SAMPLE)]
             gaps = NearestUnits(moved, n_rows=len(sample), n_threads=self._limits()[2]).measure(sample, 2)[1][:, 1]

@@ -18,7 +18,7 @@ _SPINS_BEFORE_YIELDING = 4000
 
 def task_board(n_tasks: int) -> np.ndarray:
     """The counters that the threads of one call share."""
-    return aligned_zeros(_TASKS + n_tasks * _LINE, np.int64)
+    return (aligned_zeros if n_tasks > 1 else np.zeros)(_TASKS + n_tasks * _LINE, np.int64)
 
 
 @inlined

@@ -49,3 +49,14 @@ def shuffle(order: np.ndarray, seed: int) -> None:
         for i in range(np.uintp(min(_DRAWS, len(order) - start))):
             place, other = np.uintp(start) + i, np.uintp(others[i])
             order[place], order[other] = order[other], order[place]
+
+
+@kernel
+def shuffled_copies(order: np.ndarray, count: int, seed: int) -> np.ndarray:
+    """A row for each of the seeds from `seed` on."""
+    copies = np.empty((count, len(order)), order.dtype)
+    for row in range(count):
+        for place in range(len(order)):
+            copies[row, place] = order[place]
+        shuffle(copies[row], seed + row)
+    return copies

@@ -6,10 +6,11 @@ threading layers, and compiles each kernel once. No result may depend on which t
 """
 
 import os
-from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from threading import Event
 from typing import Any
 
 import numba
@@ -36,6 +37,33 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_start_afresh)
 
 
+class _Cancelled(BaseException):
+    pass
+
+
+_stops: ContextVar[tuple[Event, ...]] = ContextVar("stops", default=())
+
+
+@contextmanager
+def larger_job(*stops: Event) -> Iterator[None]:
+    """Mark the work inside as part of a job that is of no use half done, and that any of these events cancels."""
+    token = _stops.set(stops or (*_stops.get(), Event()))
+    try:
+        yield
+    finally:
+        _stops.reset(token)
+
+
+def is_in_larger_job() -> bool:
+    return bool(_stops.get())
+
+
+def check_not_cancelled() -> None:
+    for stop in _stops.get():
+        if stop.is_set():
+            raise _Cancelled
+
+
 def thread_count(n_threads: int | None) -> int:
     """The number asked for, or else Numba's thread count."""
     if n_threads is not None:
@@ -52,6 +80,7 @@ def run_together(kernel: Callable, n_threads: int, *arguments: Any) -> list:
 
     The calling thread must be able to finish the work alone.
     """
+    check_not_cancelled()
     # A kernel's first call is left to the calling thread, the only one whose compiling Ctrl-C can stop.
     if n_threads == 1 or getattr(kernel, "signatures", None) == []:
         return [kernel(*arguments)]
@@ -97,16 +126,25 @@ def run_blocks(
 
 
 def map_together(function: Callable, items: Sequence, n_threads: int) -> list:
-    """`function` of each item, in order, on up to `n_threads` threads. After an error no further item is begun."""
+    """`function` of each item, in order, on up to `n_threads` threads. An error or Ctrl-C in one cancels the others."""
     results: list = [None] * len(items)
-    queue = iter(range(len(items)))
+    queue, inherited = iter(range(len(items))), _stops.get()
 
     def work() -> None:
         try:
-            for index in queue:
-                results[index] = function(items[index])
-        finally:
-            deque(queue, 0)
+            with larger_job(*inherited, stop):
+                for index in queue:
+                    check_not_cancelled()
+                    results[index] = function(items[index])
+        except BaseException as error:
+            stop.set()
+            if not isinstance(error, _Cancelled):
+                raise
 
-    run_together(work, max(1, min(n_threads, len(items))))
+    stop = Event()
+    try:
+        run_together(work, max(1, min(n_threads, len(items))))
+    finally:
+        stop.set()
+    check_not_cancelled()
     return results

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import linprog
 
+from ..kernels.threads import check_not_cancelled
 from .terms import Terms
 
 # The first knot is the L1 norm. The others make a mask share its weight among columns that say the same.
@@ -84,6 +85,7 @@ def fit_mask(
     if len(allowed) > _WHOLE_TERMS:
         used = np.array([0]) if start is None else np.union1d(0, np.intersect1d(allowed, np.flatnonzero(start)))
     while True:
+        check_not_cancelled()
         groups = (is_summed & (signs == [[-1], [1]])) * weights
         totals = np.maximum(groups.sum(axis=1), 1e-300)
         means = (

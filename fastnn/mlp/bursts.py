@@ -5,8 +5,8 @@ import numpy as np
 from ..kernels.arrays import kernel_rows
 from ..kernels.mlp import Solver, predict
 from ..kernels.random import shuffle
+from .lessons import Examples, make_trainer
 from .networks import Networks
-from .training import Examples, make_trainer
 
 
 def train_burst(network: Networks, examples: Examples, solver: Solver, n_steps: int, batch_size: int) -> None:

@@ -8,9 +8,20 @@ from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.metaestimators import available_if
 
 from ..data.fitting import all_or_nothing
-from ..data.targets import check_row_weights, class_numbers, class_vector, class_weights, numeric_targets
+from ..data.parts import Part, Parts
+from ..data.targets import class_numbers, class_vector, class_weights, numeric_targets
+from ..sources.opening import row_by_row
 from .base import BaseMLP, Targets, has_stochastic_solver
-from .training import Examples
+from .lessons import Examples
+
+
+def _label_totals(some: Part) -> tuple[np.ndarray, np.ndarray]:
+    """Each class and its weight; or for several labels a row, the extremes of each."""
+    y = np.asarray(some.y)
+    if y.ndim == 2 and y.shape[1] > 1:
+        return np.array([y.min(axis=0), y.max(axis=0)]), np.ones(2)
+    classes, numbers = class_vector(y, some.table.shape[0])
+    return classes, np.bincount(numbers, some.weights).astype(np.float64)
 
 
 class MLPClassifier(ClassifierMixin, BaseMLP):
@@ -19,7 +30,8 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
     It takes every argument of `sklearn.neural_network.MLPClassifier`, with the same meaning. Those that default to
     "auto" follow the size of the data; but once `learning_rate_init`, another schedule or another solver is named,
     they take scikit-learn's defaults. X may be an array, a sparse matrix, or a pandas or Polars frame with text,
-    categorical and boolean columns and empty cells.
+    categorical and boolean columns and empty cells; a memory map, a Zarr or HDF5 array or `Chunks`; or a Dask array
+    or frame.
 
     Parameters
     ----------
@@ -124,14 +136,17 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
             self._fit(X, y, sample_weight, is_incremental=True)
         return self
 
+    @row_by_row
     def predict_proba(self, X: Any) -> np.ndarray:
         """The probability of each class, or of each label."""
         return self._outputs(X, True)
 
+    @row_by_row
     def predict_log_proba(self, X: Any) -> np.ndarray:
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X))
 
+    @row_by_row
     def predict(self, X: Any) -> np.ndarray:
         probabilities = self._outputs(X, True)
         return (
@@ -148,9 +163,15 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
             self._label_targets(y, n_rows, weights) if is_multilabel else self._class_targets(y, n_rows, weights, stage)
         )
         self._n_columns_ = len(self.classes_)
-        if targets.weights is not None:
-            check_row_weights(targets.weights)
         return targets
+
+    def _survey_targets(self, parts: Parts, stage: str) -> Targets:
+        labels, totals = map(np.concatenate, zip(*parts.map(_label_totals), strict=True))
+        if labels.ndim == 2 and self.class_weight == "balanced":
+            raise ValueError(
+                "Several labels a row can be balanced only in memory; give class_weight as a list of dicts."
+            )
+        return self._targets(labels, len(labels), totals, stage)
 
     def _label_targets(self, y: np.ndarray, n_rows: int, weights: np.ndarray | None) -> Targets:
         values = numeric_targets(y, n_rows)

@@ -95,20 +95,35 @@ class Networks:
         """The weights and biases that are not zero."""
         return sum(int(np.count_nonzero(layer)) for row in self.parameters for layer in layer_views(row, self.layout))
 
+    def unpadded(self, rows: Any) -> np.ndarray:
+        """Rows that are laid out like the parameters, without the padding, which suits only this processor."""
+        return np.array([np.concatenate(layer_views(row, self.layout), axis=None) for row in rows])
+
+    def fill(self, rows: Any, numbers: np.ndarray) -> None:
+        """Write what `unpadded` gave into such rows."""
+        for row, values in zip(rows, numbers, strict=True):
+            for layer in layer_views(row, self.layout):
+                layer[:], values = values[: layer.size].reshape(layer.shape), values[layer.size :]
+
+    @property
+    def rows(self) -> list[np.ndarray]:
+        return [*self.parameters, *self.moments]
+
     def __reduce__(self) -> tuple:
-        # The padding suits this processor's vectors, and so must not travel to another.
-        rows = [*self.parameters, *self.moments]
-        numbers = np.array([np.concatenate(layer_views(row, self.layout), axis=None) for row in rows])
-        return self._from_unpadded, (self.widths, self.activation, self.output, numbers, self.histories)
+        return self._from_unpadded, (
+            self.widths,
+            self.activation,
+            self.output,
+            self.unpadded(self.rows),
+            self.histories,
+        )
 
     @classmethod
     def _from_unpadded(
         cls, widths: tuple[int, ...], activation: str, output: str, numbers: np.ndarray, histories: list[History]
     ) -> "Networks":
         networks = cls._zeros(widths, activation, output, numbers.dtype, histories)
-        for row, values in zip([*networks.parameters, *networks.moments], numbers, strict=True):
-            for layer in layer_views(row, networks.layout):
-                layer[:], values = values[: layer.size].reshape(layer.shape), values[layer.size :]
+        networks.fill(networks.rows, numbers)
         return networks
 
     def hold_zeros(self) -> None:

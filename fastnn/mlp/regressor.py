@@ -1,6 +1,8 @@
 """The perceptron for numbers."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -9,11 +11,17 @@ from sklearn.utils.metaestimators import available_if
 
 from ..data.arguments import check_choice, check_real
 from ..data.fitting import all_or_nothing
+from ..data.parts import Part, Parts
 from ..data.standardizing import Standard, trimmed_standard
-from ..data.statistics import column_statistics
+from ..data.statistics import ColumnStatistics, column_statistics, merged
 from ..data.targets import numeric_targets
+from ..sources.opening import row_by_row
 from .base import BaseMLP, Targets, has_stochastic_solver
-from .training import Examples
+from .lessons import Examples
+
+
+def _target_statistics(some: Part, limits: np.ndarray | None) -> ColumnStatistics:
+    return column_statistics(numeric_targets(np.asarray(some.y), some.table.shape[0]), some.weights, limits=limits)
 
 
 class MLPRegressor(RegressorMixin, BaseMLP):
@@ -93,6 +101,7 @@ class MLPRegressor(RegressorMixin, BaseMLP):
             self._fit(X, y, sample_weight, is_incremental=True)
         return self
 
+    @row_by_row
     def predict(self, X: Any) -> np.ndarray:
         predictions = self._outputs(X, False)
         predictions *= self.target_scale_
@@ -100,22 +109,40 @@ class MLPRegressor(RegressorMixin, BaseMLP):
         return predictions[:, 0] if self._n_columns_ == 1 else predictions
 
     def _targets(self, y: np.ndarray, n_rows: int, weights: np.ndarray | None, stage: str) -> Targets:
+        values = numeric_targets(y, n_rows)
+        if stage == "first":
+            self._learn_scale(partial(column_statistics, values, weights, int))
+        targets = self._scaled(values, weights, stage)
+        if stage == "stream" and not self._encoder_.is_settled:
+            self._scale_targets(self._target_standard_.following(values, weights, self._encoder_.n_rows))
+            return self._scaled(values, weights, stage)
+        return targets
+
+    def _survey_targets(self, parts: Parts, stage: str) -> Targets:
+        def within(limits: np.ndarray | None) -> ColumnStatistics:
+            return merged(parts.map(_target_statistics, limits))
+
+        return self._scaled((self._learn_scale(within) if stage == "first" else within(None)).bounds, None, stage)
+
+    def _learn_scale(self, within: Callable[[Any], ColumnStatistics]) -> ColumnStatistics:
+        """`within` gives the statistics of the targets between limits, or with None of all."""
+        statistics = within(None)
+        self._n_columns_ = len(statistics.mean)
+        self._scale_targets(trimmed_standard(statistics, within) if self.loss == "huber" else Standard(*statistics[:3]))
+        return statistics
+
+    def _scaled(self, values: np.ndarray, weights: np.ndarray | None, stage: str) -> Targets:
         loss = check_choice("loss", self.loss, ("squared_error", "poisson", "huber"))
-        huber = check_real("huber_delta", self.huber_delta, 0, math.inf, "()")
-        values, output = numeric_targets(y, n_rows), "exp" if loss == "poisson" else "identity"
+        huber, output = (
+            check_real("huber_delta", self.huber_delta, 0, math.inf, "()"),
+            "exp" if loss == "poisson" else "identity",
+        )
         if loss == "poisson" and values.min() < 0:
             raise ValueError("loss='poisson' needs targets that are not negative.")
-        if stage == "first":
-            statistics, self._n_columns_ = column_statistics(values, weights), values.shape[1]
-            self._scale_targets(
-                trimmed_standard(values, weights, statistics) if loss == "huber" else Standard(*statistics[:3])
-            )
-        elif values.shape[1] != self._n_columns_:
+        if values.shape[1] != self._n_columns_:
             raise ValueError(f"y has {values.shape[1]} columns, but the model has {self._n_columns_} outputs.")
-        elif output != self.out_activation_:
+        if stage in ("warm", "stream") and output != self.out_activation_:
             raise ValueError("Training cannot go on with the loss changed to or from 'poisson'. Fit afresh.")
-        elif stage == "stream" and not self._encoder_.is_settled:
-            self._scale_targets(self._target_standard_.following(values, weights, self._encoder_.n_rows))
         scaled = (values - self.target_mean_) / self.target_scale_
         return Targets(scaled, weights, output, values.shape[1], huber=huber if loss == "huber" else math.inf)
 

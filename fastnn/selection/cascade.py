@@ -14,8 +14,8 @@ from ..kernels.matmul import matmul
 from ..kernels.mlp import Solver, make_scaling
 from ..mlp.base import Targets
 from ..mlp.bursts import outputs_of, train_burst
+from ..mlp.lessons import Examples
 from ..mlp.networks import Networks
-from ..mlp.training import Examples
 from .growing import BATCH_SIZE, GrowingNetwork, candidate_units, steps_for
 from .losses import row_losses
 

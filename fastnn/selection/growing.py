@@ -18,8 +18,8 @@ from ..kernels.mlp import Solver, make_scaling
 from ..kernels.threads import map_together
 from ..mlp.base import Targets
 from ..mlp.bursts import outputs_of, train_burst
+from ..mlp.lessons import Examples, held_out
 from ..mlp.networks import Networks
-from ..mlp.training import Examples, held_out
 
 _PATIENCE, _FEWEST_TO_HOLD_OUT = 8, 50
 BATCH_SIZE, _SHARPEST = 256, 30

@@ -18,6 +18,7 @@ from ..data.tables import read_table
 from ..data.targets import check_length, class_vector, numeric_targets, require_targets
 from ..forecast.backtest import fit_on_head
 from ..forecast.series import FEWEST_VALUES, read_series
+from ..kernels.threads import larger_job
 from .baselines import series_baselines, table_baselines
 from .text import text_table
 
@@ -134,7 +135,8 @@ def _judge_series(model: Any, y: Any, X: Any, test_size: Any, horizon: int, leve
 def _judge_table(model: Any, X: Any, y: np.ndarray, split: tuple, groups: Any, level: float) -> Judgement:
     (train, test), table, is_classes = split, read_table(X), is_classifier(model)
     classes, targets = class_vector(y, len(y)) if is_classes else (None, numeric_targets(y, len(y)))
-    model = model.fit(_safe_indexing(X, train), y[train])
+    with larger_job():
+        model = model.fit(_safe_indexing(X, train), y[train])
     predicted = model.predict(_safe_indexing(X, test))
     encoder = Encoder(table.with_rows(train), None, enabled=True, clips=False)
     inputs, test_inputs = (encoder.dense(table.with_rows(rows)) for rows in split)

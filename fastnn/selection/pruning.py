@@ -13,10 +13,12 @@ from ..data.fitting import all_or_nothing, progress
 from ..data.tables import Table, learn_columns
 from ..data.targets import check_length, require_targets
 from ..kernels.mlp import Solver
+from ..kernels.threads import larger_job
 from ..mlp.base import BaseMLP
 from ..mlp.bursts import outputs_of
+from ..mlp.lessons import held_out
 from ..mlp.networks import Networks
-from ..mlp.training import Watch, held_out, train
+from ..mlp.training import Watch, train
 from . import surgery
 from .chosen import ChosenNetwork, seeded_clone
 from .losses import mean_and_error, row_losses
@@ -190,7 +192,7 @@ class PrunedMLP(ChosenNetwork):
         self.verbose = verbose
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        with all_or_nothing(self), progress(None, "Pruning", "fit", self.verbose) as advance:
+        with all_or_nothing(self), larger_job(), progress(None, "Pruning", "fit", self.verbose) as advance:
             model = seeded_clone(self, BaseMLP, "an MLPClassifier or an MLPRegressor").set_params(n_networks=1)
             named = self.prune if isinstance(self.prune, list | tuple | set) else [self.prune]
             parts, table = {check_choice("prune", name, _PARTS) for name in named}, learn_columns(self, X)

@@ -14,6 +14,7 @@ from ..data.blocks import part
 from ..data.fitting import all_or_nothing
 from ..data.tables import Table, learn_columns
 from ..data.targets import check_length, class_numbers, require_targets
+from ..kernels.threads import larger_job
 from ..mlp.base import BaseMLP
 from .chosen import ChosenNetwork, seeded_clone
 from .grid import CRITERIA, GridResults
@@ -121,7 +122,7 @@ class NetworkSearch(GridResults, ChosenNetwork):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Search, and fit the choice on all rows. `groups` go to the splitter."""
-        with all_or_nothing(self):
+        with all_or_nothing(self), larger_job():
             base, table = seeded_clone(self, BaseMLP, "an MLPClassifier or an MLPRegressor"), learn_columns(self, X)
             y, weights = require_targets(self, y), check_sample_weight(sample_weight, table.shape[0])
             check_length(y, table.shape[0])

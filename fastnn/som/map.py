@@ -1,28 +1,29 @@
 """`SOM`: fitting a self-organizing map. `reading.py` has the methods of a fitted one."""
 
-import math
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from ..data.arguments import check_sample_weight
-from ..data.blocks import n_weighted
-from ..data.fitting import all_or_nothing, draw_seed, progress
-from ..data.statistics import column_statistics
-from ..data.tables import learn_columns, match_columns
-from ..kernels.som import COSINE, Grid, Schedule
+from ..data.checkpoints import Journal
+from ..data.fitting import all_or_nothing, draw_seed, fixed_seed, progress
+from ..data.parts import LocalParts, Part, Parts
+from ..data.statistics import ColumnStatistics, column_statistics, merged
+from ..kernels.som import COSINE, Schedule
+from ..sources.opening import row_by_row
 from .reading import MapReading
-from .settings import MOST_WEIGHTS, MapArguments, check_settings
-from .space import Space, column_scales
-from .start import Start
-from .training import POLISH_EPOCHS, Curve, OnlineTraining, Training, polish, train_batch
+from .settings import MapArguments, Settings, check_settings
+from .space import Space
+from .start import Layout, lay_out, sample_size
+from .training import POLISH_EPOCHS, BatchTraining, Curve, OnlineTraining, Training
 
 
 class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MapReading, MapArguments):
     """A self-organizing map.
 
-    X may be an array, a numeric data frame or a SciPy sparse matrix. NaN marks a missing cell.
+    X may be an array, a numeric data frame or a SciPy sparse matrix; a memory map, a Zarr or HDF5 array or `Chunks`;
+    or a Dask array or frame. NaN marks a missing cell.
 
     Parameters
     ----------
@@ -76,33 +77,54 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MapReading, MapArgu
     ((8, 5, 4), (150,), (150, 2))
     """
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Train a new map."""
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, *, checkpoint: Any = None) -> Self:
+        """Train a new map. With a `Checkpoint` or a path, a fit that was cut short goes on from its last writing."""
         with all_or_nothing(self):
-            training, codebook, start = self._start(X, sample_weight)
-            settings, curve = training.settings, Curve(training)
-            n_rows = n_weighted(training.X.shape[0], training.weights)
-            n_epochs = settings.epochs_for(self.grid_, n_rows)
-            # With a unit for every distinct row there is no quantization error to trade.
-            is_polished = settings.may_polish and start.n_distinct_rows(20 * len(codebook)) > len(codebook)
-            self.n_epochs_ = n_epochs + POLISH_EPOCHS * is_polished
-            self._schedule_ = Schedule(self.sigma_, settings.rate, n_rows * self.n_epochs_)
-            with progress(self.n_epochs_, "SOM", "epoch", self.verbose) as advance:
-                if n_epochs and not settings.is_online:
-                    train_batch(training, codebook, np.geomspace(*self.sigma_, n_epochs), curve, advance)
-                    if is_polished:
-                        polish(training, codebook, curve, advance)
-                elif n_epochs:
-                    online = OnlineTraining(training, codebook, self._schedule_)
-                    for _ in range(self.n_epochs_):
-                        error = curve.add(codebook)
-                        online.run_epoch(self._seed_, self._typical_weight_)
-                        codebook = online.codebook()
-                        advance(error=error)
+            parts, statistics, settings = self._read(X, sample_weight, is_first=True)
+            journal, self._seed_ = None, draw_seed(self.random_state)
+            if checkpoint is not None:
+                start = settings.init if isinstance(settings.init, np.ndarray) else 0
+                described = settings._replace(n_threads=0), fixed_seed(self.random_state), parts.shape
+                journal = Journal(checkpoint, described, start, *statistics)
+                self._seed_ = int(journal.state.get("seed", self._seed_))
+            training, layout, sample = self._start(parts, statistics, settings, is_stream=False)
+            n_epochs, curve = settings.epochs_for(self.grid_, parts.n_weighted), Curve(training, sample)
+            self.n_epochs_ = n_epochs + POLISH_EPOCHS * layout.is_polished
+            self._schedule_ = Schedule(self.sigma_, settings.rate, parts.n_weighted * self.n_epochs_)
+            codebook = layout.codebook
+            if n_epochs:
+                learner = (
+                    self._online(training, codebook, 0)
+                    if settings.is_online
+                    else BatchTraining(training, codebook, np.geomspace(*self.sigma_, n_epochs), curve)
+                )
+                codebook = self._run_epochs(learner, curve, journal)
             curve.add(codebook)
             self.n_rows_seen_, self.training_curve_ = self._schedule_.n_steps, np.array(curve.errors)
             self.weights_ = codebook.reshape(*self.grid_.shape, -1)
+            if journal:
+                journal.finish()
         return self
+
+    def _run_epochs(self, learner: BatchTraining | OnlineTraining, curve: Curve, journal: Journal | None) -> np.ndarray:
+        if journal and journal.state:
+            learner.resume(journal)
+            curve.errors = list(map(float, journal.state["errors"]))
+        with progress(self.n_epochs_, "SOM", "epoch", self.verbose) as advance:
+            advance(len(curve.errors))
+            for epoch in range(len(curve.errors), self.n_epochs_):
+                if isinstance(learner, BatchTraining):
+                    learner.run_epoch(epoch)
+                else:
+                    curve.add(learner.codebook())
+                    learner.run_epoch()
+                if journal and journal.is_due():
+                    journal.write(learner.state() | {"errors": curve.errors, "seed": self._seed_})
+                advance(error=curve.errors[-1])
+        return learner.codebook()
+
+    def _online(self, training: Training, codebook: np.ndarray, step: int) -> OnlineTraining:
+        return OnlineTraining(training, codebook, self._schedule_, step, self._seed_, self._typical_weight_)
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn from more rows by the online rule, going on from where the schedule is.
@@ -112,21 +134,18 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MapReading, MapArgu
         """
         is_first = not self.__sklearn_is_fitted__()
         with all_or_nothing(self, afresh=is_first):
+            parts, statistics, settings = self._read(X, sample_weight, is_first)
             if is_first:
-                training, codebook, _ = self._start(X, sample_weight, is_stream=True)
+                self._seed_ = draw_seed(self.random_state)
+                training, layout, _ = self._start(parts, statistics, settings, is_stream=True)
+                codebook = layout.codebook
             else:
-                settings, table = check_settings(self), match_columns(self, X)
-                rows, weights = table.numbers(), check_sample_weight(sample_weight, table.shape[0])
-                statistics = column_statistics(rows, weights, table.name, n_threads=settings.n_threads)
-                training, codebook = (
-                    Training(rows, weights, statistics, self.grid_, self._space_, settings),
-                    self._codebook(),
-                )
+                training, codebook = Training(parts, statistics, self.grid_, self._space_, settings), self._codebook()
             if is_first or not self.n_rows_seen_:
                 self._schedule_ = Schedule(self.sigma_, training.settings.rate, training.settings.schedule_rows)
                 self.n_rows_seen_ = 0
-            online = OnlineTraining(training, codebook, self._schedule_, self.n_rows_seen_)
-            online.run_epoch(self._seed_, self._typical_weight_)
+            online = self._online(training, codebook, self.n_rows_seen_)
+            online.run_epoch()
             self.weights_, self.n_rows_seen_ = (online.codebook().reshape(*self.grid_.shape, -1), online.rule.step)
         return self
 
@@ -134,6 +153,7 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MapReading, MapArgu
         """Train a new map, and return each row's unit."""
         return self.fit(X, sample_weight=sample_weight).predict(X)
 
+    @row_by_row
     def transform(self, X: Any) -> np.ndarray:
         """The position on the map of each row's unit, with the axes in the order of `shape`; NaN if it has none."""
         winners = self.predict(X)
@@ -143,29 +163,27 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MapReading, MapArgu
     def _n_features_out(self) -> int:
         return len(self.grid_.shape)
 
-    def _start(self, X: Any, sample_weight: Any, is_stream: bool = False) -> tuple[Training, np.ndarray, Start]:
-        """Check everything, fix the grid and the space, and place the units."""
-        settings, table = check_settings(self), learn_columns(self, X)
-        rows, weights = table.numbers(), check_sample_weight(sample_weight, table.shape[0])
-        statistics = column_statistics(rows, weights, table.name, n_threads=settings.n_threads)
+    def _read(self, X: Any, sample_weight: Any, is_first: bool) -> tuple[Parts, ColumnStatistics, Settings]:
+        settings, parts = check_settings(self), self._numeric_parts(X, sample_weight, is_first)
+        settings = settings._replace(n_threads=parts.threads_for(self.n_threads))
+        return parts, merged(parts.map(_statistics, settings.n_threads)), settings
+
+    def _start(
+        self, parts: Parts, statistics: ColumnStatistics, settings: Settings, is_stream: bool
+    ) -> tuple[Training, Layout, Parts]:
+        """Fix the grid and the space from a sample, which is returned too."""
         if not statistics.weight.all():
-            raise ValueError(f"Column {table.name(int(statistics.weight.argmin()))!r} has no observed value; drop it.")
+            raise ValueError(f"Column {parts.name(int(statistics.weight.argmin()))!r} has no observed value; drop it.")
         if settings.metric == COSINE and not (statistics.low.any() or statistics.high.any()):
             raise ValueError("Every row of X is zero, and so has no cosine distance.")
-        self.scale_ = column_scales(settings.scale, rows, weights, statistics)
-        start = Start(rows, weights, statistics, self.scale_, settings.n_threads)
-        shape = settings.shape or start.shape(
-            settings.hexagonal and settings.toroidal, settings.schedule_rows if is_stream else None
-        )
-        if math.prod(shape) * max(table.shape[1], 8) > MOST_WEIGHTS:
-            raise ValueError(
-                f"A map of shape {shape} for {table.shape[1]} columns is past the limit of {MOST_WEIGHTS:,} weights."
-            )
-        self.grid_, self._space_ = (
-            Grid(shape, settings.hexagonal, settings.toroidal),
-            Space(settings.metric, self.scale_),
-        )
-        self.sigma_, self._seed_ = settings.sigma_for(self.grid_), draw_seed(self.random_state)
-        self._typical_weight_ = 1.0 if weights is None else weights[weights > 0].mean()
-        training = Training(rows, weights, statistics, self.grid_, self._space_, settings)
-        return training, start.codebook(self.grid_, settings.init, self._seed_), start
+        X: Any = parts.whole.table.matrix if isinstance(parts, LocalParts) else None
+        sample = parts.sample(sample_size(settings, X.nnz / X.shape[0] + 1 if sparse.issparse(X) else parts.shape[1]))
+        layout = sample.map(lay_out, statistics, settings, self._seed_, parts.n_weighted, is_stream)[0]
+        layout = layout._replace(codebook=np.require(layout.codebook, requirements=["C", "W", "A"]))
+        self.scale_, self.grid_, self._typical_weight_ = layout.scales, layout.grid, layout.typical_weight
+        self._space_, self.sigma_ = Space(settings.metric, self.scale_), settings.sigma_for(self.grid_)
+        return Training(parts, statistics, self.grid_, self._space_, settings), layout, sample
+
+
+def _statistics(some: Part, n_threads: int) -> ColumnStatistics:
+    return column_statistics(some.table.numbers(), some.weights, some.table.name, n_threads=n_threads)

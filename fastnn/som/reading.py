@@ -9,9 +9,11 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, has_fit_para
 
 from ..data.arguments import check_sample_weight, check_threads
 from ..data.blocks import part
-from ..data.tables import match_columns
+from ..data.parts import LocalParts, Part, Parts
+from ..data.tables import Table, match_columns
 from ..data.targets import class_numbers
 from ..kernels.som import NO_UNIT, Grid
+from ..sources.opening import open_parts, row_by_row
 from .space import Matcher, Space
 
 
@@ -20,6 +22,16 @@ class BestUnits(NamedTuple):
 
     units: np.ndarray
     distances: np.ndarray
+
+
+def _error_and_weight(some: Part, matcher: Matcher, grid: Grid | None) -> np.ndarray:
+    """The sums over the rows that have a unit: of their distances, or with a grid of their topographic errors."""
+    totals = np.zeros(2)
+    for span, units, distances in matcher.measure_blocks(some.table.numbers(), 2 if grid else 1):
+        errors = ~grid.adjacent(*units.T) & (units[:, 1] != NO_UNIT) if grid else distances[:, 0]
+        shares = (units[:, 0] != NO_UNIT) * (1.0 if some.weights is None else some.weights[span])
+        totals += np.sum(errors * shares, where=shares > 0), shares.sum()
+    return totals
 
 
 class MapReading:
@@ -44,6 +56,7 @@ class MapReading:
         rows = match_columns(self, X).numbers()
         return rows, Matcher(codebook, self._space_, rows.shape[0], check_threads(self.n_threads))
 
+    @row_by_row
     def predict(self, X: Any) -> np.ndarray:
         """Each row's nearest unit; -1 if all its cells are missing or, under the cosine metric, zero."""
         rows, matcher = self._matched(X)
@@ -60,30 +73,34 @@ class MapReading:
         """Each row's two nearest units and their distances, in two arrays of shape (n_rows, 2)."""
         return self._measured(X, 2)
 
+    @row_by_row
     def outlier_score(self, X: Any) -> np.ndarray:
         """Each row's distance to its unit. A large one marks a row unlike those that the map was trained on."""
         return self._measured(X, 1).distances[:, 0]
 
-    def _mean_over_rows(self, X: Any, sample_weight: Any, n_best: int, error_of: Any) -> float:
-        rows, matcher = self._matched(X)
-        weights, total, total_weight = check_sample_weight(sample_weight, rows.shape[0]), 0.0, 0.0
-        for span, units, distances in matcher.measure_blocks(rows, n_best):
-            shares = (units[:, 0] != NO_UNIT) * (1.0 if weights is None else weights[span])
-            total += np.sum(error_of(units, distances) * shares, where=shares > 0)
-            total_weight += shares.sum()
+    def _numeric_parts(self, X: Any, sample_weight: Any, is_first: bool) -> Parts:
+        parts = open_parts(self, X, None, sample_weight, is_first=is_first, is_supervised=False)
+        if isinstance(parts, LocalParts) and (parts.whole.table.matrix is None or parts.whole.table.coded):
+            table = parts.whole.table
+            return LocalParts(parts.whole._replace(table=Table(table.shape, table.names, table.numbers())))
+        return parts
+
+    def _mean_over_rows(self, X: Any, sample_weight: Any, grid: Grid | None) -> float:
+        codebook, parts = self._codebook(), self._numeric_parts(X, sample_weight, is_first=False)
+        matcher = Matcher(codebook, self._space_, parts.shape[0], parts.threads_for(self.n_threads))
+        total, total_weight = np.sum(parts.map(_error_and_weight, matcher, grid), axis=0)
         if not total_weight:
             raise ValueError("No row of X has a distance to the map: each is all missing, or zero under cosine.")
         return float(total / total_weight)
 
     def quantization_error(self, X: Any, sample_weight: Any = None) -> float:
         """The mean distance from a row to its unit, in the map's metric and scale."""
-        return self._mean_over_rows(X, sample_weight, 1, lambda _, distances: distances[:, 0])
+        return self._mean_over_rows(X, sample_weight, None)
 
     def topographic_error(self, X: Any, sample_weight: Any = None) -> float:
         """The share of rows whose two nearest units are not adjacent."""
-        return self._mean_over_rows(
-            X, sample_weight, 2, lambda units, _: ~self.grid_.adjacent(*units.T) & (units[:, 1] != NO_UNIT)
-        )
+        check_is_fitted(self)
+        return self._mean_over_rows(X, sample_weight, self.grid_)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the quantization error, so that more is better."""
@@ -99,7 +116,7 @@ class MapReading:
 
     def hits(self, X: Any, sample_weight: Any = None) -> np.ndarray:
         """How many rows, or how much weight, each unit wins, in the shape of the map."""
-        winners = self.predict(X)
+        winners = np.asarray(self.predict(X))
         weights = check_sample_weight(sample_weight, len(winners))
         return np.bincount(winners + 1, weights, self.grid_.n_units + 1)[1:].reshape(self.grid_.shape)
 
@@ -110,10 +127,11 @@ class MapReading:
 
     def rows_by_unit(self, X: Any) -> list[np.ndarray]:
         """For each unit, the positions in X of the rows that it wins."""
-        winners = self.predict(X)
+        winners = np.asarray(self.predict(X))
         order = np.argsort(winners, kind="stable")
         return np.split(order, np.searchsorted(winners[order], np.arange(self.grid_.n_units)))[1:]
 
+    @row_by_row
     def impute(self, X: Any) -> np.ndarray:
         """A float64 copy of X, its columns in the fitted order, with each missing cell taken from the row's unit.
 
@@ -144,6 +162,7 @@ class MapReading:
         self.unit_clusters_ = np.reshape(clone(clusterer).fit_predict(units.copy(), **options), self.grid_.shape)
         return self.unit_clusters_
 
+    @row_by_row
     def predict_cluster(self, X: Any) -> np.ndarray:
         """The cluster of each row's unit, after `cluster_units`; -1 for a row without one."""
         winners = self.predict(X)
@@ -153,7 +172,7 @@ class MapReading:
 
     def class_counts(self, X: Any, y: Any, sample_weight: Any = None) -> tuple[np.ndarray, np.ndarray]:
         """The classes of y, and how much of each every unit wins, in an array of shape (*shape, n_classes)."""
-        winners = self.predict(X)
+        winners = np.asarray(self.predict(X))
         classes, numbers = class_numbers(column_or_1d(y, warn=True), len(winners))
         weights, won = check_sample_weight(sample_weight, len(winners)), winners != NO_UNIT
         counts = np.bincount(

@@ -2,19 +2,68 @@
 
 import math
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from ..data.blocks import dense_rows, n_weighted, sample_rows
+from ..data.parts import Part
 from ..data.statistics import ColumnStatistics
 from ..kernels.matmul import matmul
 from ..kernels.som import Grid
 from ..kernels.som.subspace import orthonormal
+from .settings import MOST_WEIGHTS, Settings
+from .space import column_scales
 
 _N_DIRECTIONS, _N_ITERATIONS = 12, 8
-_MOST_AUTO_UNITS = 2500
+_MOST_AUTO_UNITS, _MOST_SAMPLE_CELLS = 2500, 2**24
+_SIZING_ROWS = (_MOST_AUTO_UNITS // 5) ** 2
+
+
+class Layout(NamedTuple):
+    """What a sample of the rows decides."""
+
+    scales: np.ndarray
+    grid: Grid
+    codebook: np.ndarray
+    is_polished: bool
+    typical_weight: float
+
+
+def _pca_rows(n_cells: float) -> int:
+    return int(min(max(1e6 / n_cells, 500), 10_000))
+
+
+def sample_size(settings: Settings, n_cells: float) -> int:
+    """How many rows `lay_out` needs, if each has this many stored cells."""
+    n_units = _MOST_AUTO_UNITS if settings.shape is None else math.prod(settings.shape)
+    is_judged = settings.shape is None or settings.may_polish
+    wanted = _SIZING_ROWS if is_judged or settings.scale == "robust" else _pca_rows(n_cells)
+    needed = 2 * n_units * (is_judged or (isinstance(settings.init, str) and settings.init == "sample"))
+    return max(min(wanted, int(_MOST_SAMPLE_CELLS / n_cells)), _pca_rows(n_cells), needed)
+
+
+def lay_out(
+    sample: Part, statistics: ColumnStatistics, settings: Settings, seed: int, n_rows: int, is_stream: bool
+) -> Layout:
+    """Fix the scale and the grid, and place the units, for a table with `n_rows` rows that have weight."""
+    X, weights = sample.table.matrix, sample.weights
+    scales = column_scales(settings.scale, X, weights, statistics)
+    start = Start(X, weights, statistics, scales, settings.n_threads)
+    shape = settings.shape or start.shape(
+        settings.hexagonal and settings.toroidal,
+        settings.schedule_rows if is_stream else start.n_likely_distinct(n_rows),
+    )
+    if math.prod(shape) * max(X.shape[1], 8) > MOST_WEIGHTS:
+        raise ValueError(
+            f"A map of shape {shape} for {X.shape[1]} columns is past the limit of {MOST_WEIGHTS:,} weights."
+        )
+    grid = Grid(shape, settings.hexagonal, settings.toroidal)
+    # With a unit for every distinct row there is no quantization error to trade.
+    is_polished = settings.may_polish and not is_stream and start.n_distinct_rows(20 * grid.n_units) > grid.n_units
+    typical_weight = 1.0 if weights is None else float(weights[weights > 0].mean())
+    return Layout(scales, grid, start.codebook(grid, settings.init, seed), is_polished, typical_weight)
 
 
 class Start:
@@ -30,7 +79,7 @@ class Start:
         """The deviations along the leading principal directions of a sample, and those directions."""
         n_rows, n_columns = self.X.shape
         n_cells = self.X.nnz / n_rows + 1 if sparse.issparse(self.X) else n_columns
-        rows = sample_rows(n_rows, self.weights, int(np.clip(1e6 / n_cells, 500, 10_000)))
+        rows = sample_rows(n_rows, self.weights, _pca_rows(n_cells))
         shares = np.ones(len(rows)) if self.weights is None else self.weights[rows]
         shares, mean = shares[:, None] / shares.sum(), self.statistics.mean / self.scales
         if sparse.issparse(self.X):
@@ -72,10 +121,14 @@ class Start:
         )
         return len(np.unique(np.concatenate([matmul(piece, mixing)[:, 0] for piece in pieces])))
 
-    def shape(self, needs_even_rows: bool, n_expected_rows: int | None) -> tuple[int, int]:
-        """About 5 sqrt(n) units for n distinct or expected rows, in a sheet as oblong as the data, up to two to one."""
-        most = (_MOST_AUTO_UNITS // 5) ** 2
-        n_units = 5 * math.sqrt(min(most, n_expected_rows or self.n_distinct_rows(most)))
+    def n_likely_distinct(self, n_rows: int) -> float:
+        """In the table that these rows are a sample of. A sample with hardly any repeats speaks for all the rows."""
+        n_distinct, n_sampled = self.n_distinct_rows(_SIZING_ROWS), n_weighted(self.X.shape[0], self.weights)
+        return n_distinct * (n_rows / n_sampled if n_distinct > 0.99 * n_sampled else 1)
+
+    def shape(self, needs_even_rows: bool, n_distinct: float) -> tuple[int, int]:
+        """About 5 sqrt(n) units for n distinct rows, in a sheet as oblong as the data, up to two to one."""
+        n_units = 5 * math.sqrt(min(_SIZING_ROWS, n_distinct))
         first, second = np.append(self._components[0], 0)[:2]
         ratio = first / max(second, first / 2) if first else 1
         n_rows = max(2, round(math.sqrt(n_units * ratio)))

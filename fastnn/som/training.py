@@ -1,16 +1,17 @@
-"""The loops over epochs."""
+"""The epochs of a map's training."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from ..data.blocks import block_rows, blocks, chosen_blocks, dense_rows, is_ready, part, sample_rows, working_dtype
+from ..data.checkpoints import Journal
+from ..data.parts import LocalParts, Part, Parts
 from ..data.statistics import ColumnStatistics
+from ..data.stored import windows
 from ..kernels.arrays import kernel_rows
 from ..kernels.random import shuffle
-from ..kernels.som import COSINE, BatchRule, Grid, OnlineRule, Schedule
+from ..kernels.som import COSINE, BatchRule, Grid, OnlineRule, Schedule, UnitSums
 from ..kernels.som.polish import N_BEST, PolishRule, Strengths
 from .settings import Settings
 from .space import Matcher, Space
@@ -22,100 +23,141 @@ POLISH_EPOCHS, _POLISH_ROWS_PER_UNIT = 30, 60
 class Training(NamedTuple):
     """One map and the rows that it learns from."""
 
-    X: Any
-    weights: np.ndarray | None
+    parts: Parts
     statistics: ColumnStatistics
     grid: Grid
     space: Space
     settings: Settings
 
 
+def _sample_error(sample: Part, matcher: Matcher) -> tuple[float, np.ndarray]:
+    """The quantization error and the winners."""
+    X = sample.table.matrix
+    rows = X if not isinstance(X, np.ndarray) or is_ready(X) else X.astype(working_dtype(X), order="C")
+    winners, distances = (found[:, 0] for found in matcher.measure(rows))
+    shares = (distances == distances) * (1.0 if sample.weights is None else sample.weights)
+    return float((np.fmax(distances, 0) * shares).sum() / total) if (total := shares.sum()) else np.nan, winners
+
+
 class Curve:
     """The quantization error of a fixed sample of rows, at the start and after each epoch; and their latest winners."""
 
-    def __init__(self, training: Training) -> None:
+    def __init__(self, training: Training, sample: Parts) -> None:
         self.training, self.errors = training, list[float]()
-        X, most = training.X, max(_CURVE_ROWS[0], min(_CURVE_ROWS[1], 20_000 // training.X.shape[1]))
-        rows = sample_rows(X.shape[0], training.weights, most)
-        self._sample = X[rows] if sparse.issparse(X) else X[rows].astype(working_dtype(X), order="C")
-        self._shares = np.ones(len(rows)) if training.weights is None else training.weights[rows]
+        self.sample = sample.sample(max(_CURVE_ROWS[0], min(_CURVE_ROWS[1], 20_000 // sample.shape[1])))
 
     def add(self, codebook: np.ndarray, matcher: Matcher | None = None) -> float:
         matcher = matcher or Matcher(
-            codebook, self.training.space, self._sample.shape[0], self.training.settings.n_threads
+            codebook, self.training.space, self.sample.shape[0], self.training.settings.n_threads
         )
-        self.winners, distances = (found[:, 0] for found in matcher.measure(self._sample))
-        shares = self._shares * (distances == distances)
-        total = shares.sum()
-        self.errors.append((np.fmax(distances, 0) * shares).sum() / total if total else np.nan)
-        return self.errors[-1]
+        error, self.winners = self.sample.map(_sample_error, matcher)[0]
+        self.errors.append(error)
+        return error
 
     def mean_length(self) -> float:
         """The latest error as a length, or 0 if the sample has none."""
         return float(self.training.space.as_lengths(self.errors[-1])) if self.errors[-1] > 0 else 0.0
 
 
-def train_batch(training: Training, codebook: np.ndarray, sigmas: np.ndarray, curve: Curve, advance: Callable) -> None:
-    """Move the codebook in place, an epoch for each width."""
-    X, weights, statistics, grid, space, settings = training
-    rule = BatchRule(grid, settings.kind, statistics.bounds, statistics.has_gaps, settings.n_threads)
-    matcher = None
-    for sigma in sigmas:
-        matcher = Matcher(codebook, space, X.shape[0], settings.n_threads, matcher)
-        error = curve.add(codebook, matcher)
-        for rows, block in blocks(X, settings.n_threads):
-            winners = curve.winners[rows] if len(curve.winners) == X.shape[0] else matcher.winners(block)
-            rule.sums.add(kernel_rows(block), winners, part(weights, rows), settings.n_threads)
-        rule.update(codebook, sigma)
-        advance(error=error)
+def _add_by_winner(some: Part, sums: UnitSums, matcher: Matcher, known_winners: np.ndarray | None) -> None:
+    for rows, block in blocks(some.table.numbers(), matcher.n_threads):
+        winners = matcher.winners(block) if known_winners is None else known_winners[rows]
+        sums.add(kernel_rows(block), winners, part(some.weights, rows), matcher.n_threads)
 
 
-def polish(training: Training, codebook: np.ndarray, curve: Curve, advance: Callable) -> None:
-    """Lower both errors of an ordered map in place. On a large table, each epoch takes another sample of the rows."""
-    X, weights, statistics, grid, space, settings = training
-    rule = PolishRule(grid, statistics.bounds, statistics.has_gaps, settings.n_threads)
-    n_rows, error_share, matcher = _POLISH_ROWS_PER_UNIT * max(grid.n_units, 500), 1.0, None
-    for epoch in range(POLISH_EPOCHS):
-        left, rows = 1 - epoch / POLISH_EPOCHS, sample_rows(X.shape[0], weights, n_rows, seed=epoch)
-        matcher = Matcher(codebook, space, len(rows), settings.n_threads, matcher)
-        error = curve.add(codebook, matcher)
-        if mean := curve.mean_length():
+def _add_pulls(some: Part, rule: PolishRule, matcher: Matcher, picks: np.ndarray, strengths: Strengths) -> None:
+    for rows, block in chosen_blocks(some.table.numbers(), some.own(picks), matcher.n_threads):
+        best, distances = matcher.measure(block, N_BEST)
+        rule.add(kernel_rows(block), best, matcher.space.as_lengths(distances), part(some.weights, rows), strengths)
+
+
+class BatchTraining:
+    """An epoch of the batch rule for each width, and after those, epochs of polishing."""
+
+    def __init__(self, training: Training, codebook: np.ndarray, sigmas: np.ndarray, curve: Curve) -> None:
+        self.training, self._codebook, self._sigmas, self._curve = training, codebook, sigmas, curve
+        _, statistics, grid, _, settings = training
+        self._rule = BatchRule(grid, settings.kind, statistics.bounds, statistics.has_gaps, settings.n_threads)
+        self._polishing: PolishRule | None = None
+        self._matcher: Matcher | None = None
+        self._error_share, self._is_idle = 1.0, np.zeros(grid.n_units, bool)
+
+    def _match(self, n_rows: int) -> Matcher:
+        training = self.training
+        self._matcher = Matcher(self._codebook, training.space, n_rows, training.settings.n_threads, self._matcher)
+        self._curve.add(self._codebook, self._matcher)
+        return self._matcher
+
+    def run_epoch(self, epoch: int) -> None:
+        if epoch >= len(self._sigmas):
+            self._polish(epoch - len(self._sigmas))
+            return
+        parts = self.training.parts
+        matcher = self._match(parts.shape[0])
+        known_winners = self._curve.winners if self._curve.sample is parts else None
+        parts.add_up(_add_by_winner, self._rule.sums, matcher, known_winners)
+        self._rule.update(self._codebook, self._sigmas[epoch])
+
+    def _polish(self, epoch: int) -> None:
+        """Lower both errors of an ordered map. On a large table, each epoch takes another sample of the rows."""
+        parts, statistics, grid, _, settings = self.training
+        rule = self._polishing or PolishRule(grid, statistics.bounds, statistics.has_gaps, settings.n_threads)
+        picks = sample_rows(parts.n_weighted, None, _POLISH_ROWS_PER_UNIT * max(grid.n_units, 500), seed=epoch)
+        self._polishing, matcher, left = rule, self._match(len(picks)), 1 - epoch / POLISH_EPOCHS
+        if mean := self._curve.mean_length():
             # Once few rows have a topographic error, the quantization error matters more.
-            strengths, totals = Strengths(mean, 2 * min(1.0, 0.25 + error_share / 0.05), 0.5 * left**2), np.zeros(2)
-            for span, block in chosen_blocks(X, rows, settings.n_threads):
-                best, distances = matcher.measure(block, N_BEST)
-                shares = part(weights, span)
-                errors = rule.add(kernel_rows(block), best, space.as_lengths(distances), shares, strengths)
-                totals += (errors.sum(), len(errors)) if shares is None else ((errors * shares).sum(), shares.sum())
-            error_share = totals[0] / max(totals[1], 1e-300)
-            rule.update(codebook, 1.8 * (0.1 + 0.9 * left))
-        advance(error=error)
+            strengths = Strengths(mean, 2 * min(1.0, 0.25 + self._error_share / 0.05), 0.5 * left**2)
+            rule.is_idle = self._is_idle
+            parts.add_up(_add_pulls, rule, matcher, picks, strengths)
+            self._error_share = rule.error_share
+            rule.update(self._codebook, 1.8 * (0.1 + 0.9 * left))
+            self._is_idle = rule.is_idle
+
+    def codebook(self) -> np.ndarray:
+        return self._codebook
+
+    def state(self) -> dict[str, Any]:
+        return {"codebook": self._codebook, "is_idle": self._is_idle, "error_share": self._error_share}
+
+    def resume(self, journal: Journal) -> None:
+        self._codebook[:] = journal.array("codebook", self._codebook)
+        self._is_idle, self._error_share = journal.array("is_idle", self._is_idle), float(journal.state["error_share"])
 
 
 class OnlineTraining:
     """The online rule on scaled rows, from a given step of its schedule."""
 
-    def __init__(self, training: Training, codebook: np.ndarray, schedule: Schedule, step: int = 0) -> None:
-        self.training, settings, space = training, training.settings, training.space
+    def __init__(
+        self, training: Training, codebook: np.ndarray, schedule: Schedule, step: int, seed: int, typical_weight: float
+    ) -> None:
+        if not isinstance(training.parts, LocalParts):
+            raise ValueError("The online rule takes one row after another, so a cluster needs algorithm='batch'.")
+        self.training, self._rows, settings, space = training, training.parts.whole, training.settings, training.space
+        self._seed, self._typical_weight = seed, typical_weight
         self._low = np.fmin(training.statistics.low, codebook.min(axis=0))
         self._high = np.fmax(training.statistics.high, codebook.max(axis=0))
         low, high = self._low / space.scales, self._high / space.scales
         # The value of each column's range that is nearest zero: taking it off can only gain digits.
         centre = 0.0 if space.metric == COSINE else np.clip(0, low, high)
-        reach = np.maximum(high - centre, centre - low).max()
-        is_short = (
-            training.X.dtype == np.float32 and not space.is_scaled and 1e-9 < reach < 1e9 and len(codebook) < 2**24
-        )
+        reach, is_float32 = np.maximum(high - centre, centre - low).max(), self._rows.table.matrix.dtype == np.float32
+        is_short = is_float32 and not space.is_scaled and 1e-9 < reach < 1e9 and len(codebook) < 2**24
         precision = (np.float32, centre) if is_short else (np.float64, 0.0)
         self.rule = OnlineRule(
             codebook / space.scales, training.grid, settings.kind, space.metric, schedule, step, *precision
         )
 
-    def run_epoch(self, seed: int, typical_weight: float) -> None:
-        X, weights, space = self.training.X, self.training.weights, self.training.space
+    def run_epoch(self) -> None:
+        if not self._rows.table.is_stored:
+            self._learn(self._rows)
+            return
+        for rows in windows(self._rows.table.matrix, self._seed + self.rule.step):
+            self._learn(self._rows.only(rows))
+
+    def _learn(self, some: Part) -> None:
+        X, weights, space = some.table.matrix, some.weights, self.training.space
         order = np.arange(X.shape[0]) if weights is None else np.flatnonzero(weights)
-        shuffle(order, seed + self.rule.step)
-        weights = None if weights is None else weights / typical_weight
+        shuffle(order, self._seed + self.rule.step)
+        weights = None if weights is None else weights / self._typical_weight
         if is_ready(X) and not space.is_scaled:
             self.rule.train(X, order, weights)
             return
@@ -126,3 +168,9 @@ class OnlineTraining:
     def codebook(self) -> np.ndarray:
         """In the user's units, where rounding must not have carried a weight out of range."""
         return np.clip(self.rule.codebook() * self.training.space.scales, self._low, self._high)
+
+    def state(self) -> dict[str, Any]:
+        return {"offsets": self.rule.offsets, "step": self.rule.step}
+
+    def resume(self, journal: Journal) -> None:
+        self.rule.offsets, self.rule.step = journal.array("offsets", self.rule.offsets), int(journal.state["step"])

@@ -152,7 +152,7 @@ def test_hubers_loss_shrugs_off_wild_targets():
 
 @pytest.mark.parametrize("options", [{"n_networks": 1}, {"n_networks": 4, "n_threads": 2}, {"solver": "lbfgs"}])
 def test_ctrl_c_leaves_a_usable_model(monkeypatch, options):
-    calls, run_epoch = [], Trainer.run_epoch
+    calls, run_epoch = [], Trainer.run_epochs
 
     def interrupted(*arguments):
         calls.append(1)
@@ -160,7 +160,7 @@ def test_ctrl_c_leaves_a_usable_model(monkeypatch, options):
             raise KeyboardInterrupt
         return run_epoch(*arguments)
 
-    monkeypatch.setattr(Trainer, "run_epoch", interrupted)
+    monkeypatch.setattr(Trainer, "run_epochs", interrupted)
     with pytest.warns(UserWarning, match="interrupted"):
         model = MLPClassifier(**NAMED | {"max_iter": 10**6}, n_iter_no_change=np.inf, **options).fit(X, Y)
     assert model.score(X, Y) > 0.6
@@ -210,7 +210,7 @@ def test_a_wild_cell_in_a_stream_does_not_move_the_scaling(first_call):
 
 def test_ctrl_c_in_a_warm_start_keeps_every_network(monkeypatch):
     model = MLPClassifier(random_state=0, warm_start=True).fit(X, Y)
-    monkeypatch.setattr(Trainer, "run_epoch", Mock(side_effect=KeyboardInterrupt))
+    monkeypatch.setattr(Trainer, "run_epochs", Mock(side_effect=KeyboardInterrupt))
     with pytest.warns(UserWarning, match="interrupted"):
         assert model.fit(X, Y).n_networks_ == 10
     with pytest.raises(KeyboardInterrupt):  # With nothing trained, there is no model to leave.

@@ -104,4 +104,4 @@ def step_slab(
         moments = (state.parameters, state.velocities, state.variances)
         squares = update_weights(moments, rows, gradient, solver, rates[0], kept, penalty)
         if penalty:
-            state.penalties[slab, 0] += penalty / 2 * squares * chunk.batch_rows
+            state.penalties[slab, chunk.epoch] += penalty / 2 * squares * chunk.batch_rows

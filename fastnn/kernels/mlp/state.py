@@ -12,7 +12,7 @@ LEVEL, FIRST_ROW, N_ROWS, TASK = range(4)
 
 
 class Examples(NamedTuple):
-    """The rows of an epoch."""
+    """The rows of one epoch, or of several whose orders follow each other."""
 
     X: np.ndarray  # Empty if the rows are sparse.
     scaling: np.ndarray
@@ -22,6 +22,7 @@ class Examples(NamedTuple):
     batch_size: int
     batch_weights: np.ndarray  # The total of each batch; empty if `weights` is.
     huber: float
+    n_epochs: int = 1
 
 
 class State(NamedTuple):
@@ -37,8 +38,8 @@ class State(NamedTuple):
     values: np.ndarray
     deltas: np.ndarray
     slabs: np.ndarray
-    losses: np.ndarray  # Summed for each place in a chunk; they add up to the epoch's loss times its rows.
-    penalties: np.ndarray  # The same for each slab, a cache line apart.
+    losses: np.ndarray  # Summed for each epoch and place in a chunk; they add up to the loss times the rows.
+    penalties: np.ndarray  # The same for each slab and epoch.
     keep: float  # The share of hidden units that dropout keeps.
     # Scratch space, a row for each thread.
     matrices: np.ndarray
@@ -54,16 +55,23 @@ class Chunk(NamedTuple):
     batch_rows: int
     batch_weight: float
     ends_batch: bool
+    epoch: int
+    number: int  # In its epoch.
 
 
 @inlined
 def chunk_of(examples: Examples, capacity: int, number: int) -> Chunk:
-    per_batch = (examples.batch_size + capacity - 1) // capacity
+    batch_size, n_rows = examples.batch_size, len(examples.order) // examples.n_epochs
+    per_batch, n_whole = (batch_size + capacity - 1) // capacity, n_rows // batch_size
+    n_left = n_rows - n_whole * batch_size
+    per_epoch = n_whole * per_batch + (n_left + capacity - 1) // capacity
+    epoch = number // per_epoch
+    number -= epoch * per_epoch
     batch = number // per_batch
-    first = batch * examples.batch_size
-    start, stop = (
-        first + (number - batch * per_batch) * capacity,
-        min(first + examples.batch_size, len(examples.order)),
-    )
+    first = epoch * n_rows + batch * batch_size
+    start, stop = first + (number - batch * per_batch) * capacity, min(first + batch_size, (epoch + 1) * n_rows)
+    batch += epoch * (n_whole + (n_left > 0))
     weight = examples.batch_weights[batch] if len(examples.weights) else np.float64(stop - first)
-    return Chunk(start, min(capacity, stop - start), batch, stop - first, weight, start + capacity >= stop)
+    return Chunk(
+        start, min(capacity, stop - start), batch, stop - first, weight, start + capacity >= stop, epoch, number
+    )

@@ -41,7 +41,7 @@ def _score_rows(examples: Examples, state: State, chunk: Chunk, block: Block, sc
             state.values, state.deltas, rows, targets, shares, losses, layout[last, ACTIVATION], examples.huber
         )
     for place in range(block.n_rows):
-        state.losses[block.first + place] += np.float64(losses[place]) * shares[place] * chunk.batch_rows
+        state.losses[chunk.epoch, block.first + place] += np.float64(losses[place]) * shares[place] * chunk.batch_rows
 
 
 @pasted
@@ -118,7 +118,7 @@ def train_chunks(
 ) -> None:
     """Train on the chunks from `chunks[0]` up to `chunks[1]`.
 
-    `steps` is how many steps came before this epoch: in all, and in the present schedule.
+    `steps` is how many steps came before the first epoch: in all, and in the present schedule.
     """
     (seat, n_tasks), per_chunk = join(board), 1 if solver.kind == LOSS else 2
     scratch = (state.matrices[seat], state.targets[seat], state.shares[seat], state.row_losses[seat])
@@ -137,9 +137,8 @@ def train_chunks(
             continue
         for part in range(task, n_parts, n_tasks):
             block = Block(state.capacity, part * share, min(share, chunk.n_rows - part * share))
-            _pass_rows(
-                examples, sparse, state, chunk, block, solver.kind != LOSS, np.intp(random_bits(seed, number)), scratch
-            )
+            key = np.intp(random_bits(seed - chunk.epoch, chunk.number))
+            _pass_rows(examples, sparse, state, chunk, block, solver.kind != LOSS, key, scratch)
             if len(state.shards) and solver.kind != LOSS:
                 for slab in range(len(state.slabs)):
                     at = part * state.shards.shape[1] + slab_rows(state, slab)[0]

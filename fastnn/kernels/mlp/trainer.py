@@ -15,6 +15,8 @@ from .state import LEVEL, N_ROWS, SLAB_ROWS, TASK, Examples, State
 from .steps import train_chunks
 
 _MOST_CHUNK_ROWS = 768
+# Epochs are grouped, up to this many and this much work, because a call costs more than a small epoch.
+_MOST_EPOCHS, _WORK_PER_GROUP = 16, 2e8
 # A thread must have this many multiply-adds in a step to outweigh waiting for the others and sharing their caches.
 _WORK_PER_THREAD = 4e5
 _ROWS_PER_THREAD, _ROWS_PER_SHARD = 12, 56
@@ -98,8 +100,8 @@ class Trainer:
             aligned_zeros(size, dtype),
             aligned_zeros(size, dtype),
             slabs,
-            np.zeros(capacity),
-            np.zeros((len(slabs), 8)),
+            np.zeros((_MOST_EPOCHS, capacity)),
+            np.zeros((len(slabs), _MOST_EPOCHS)),
             1.0 - dropout,
             *(
                 padded_zeros(self.n_threads, n, dtype)
@@ -114,20 +116,32 @@ class Trainer:
 
         `steps` is how many steps came before: in all, and in the present schedule. `seed` is for dropout.
         """
-        state, weights, batch_size = self._state, self._rows[3], self._batch_size
-        order = frozen(order, np.intp)
-        totals = np.add.reduceat(weights[order], np.arange(0, len(order), batch_size)) if len(weights) else np.empty(0)
-        examples = Examples(*self._rows, order, batch_size, totals, self._huber)  # type: ignore[call-arg]
-        n_whole, rest = divmod(len(order), batch_size)
-        n_chunks = n_whole * -(-batch_size // state.capacity) + -(-rest // state.capacity)
+        losses, penalties = self.run_epochs(order[None], solver, steps, seed)
+        return losses[0], penalties[0]
+
+    def most_epochs(self, n_rows: int) -> int:
+        """How many epochs of this length `run_epochs` takes at once."""
+        return max(1, min(_MOST_EPOCHS, int(_WORK_PER_GROUP * self._state.capacity / (n_rows * self._chunk_work))))
+
+    def run_epochs(
+        self, orders: np.ndarray, solver: Solver, steps: tuple[int, int] = (0, 0), seed: int = 0
+    ) -> tuple[list[float], list[float]]:
+        """As `run_epoch` for each row of `orders`, with the seed falling by one from each to the next."""
+        state, weights, batch_size, (n_epochs, n_rows) = self._state, self._rows[3], self._batch_size, orders.shape
+        if n_epochs > _MOST_EPOCHS:
+            raise ValueError(f"A call takes at most {_MOST_EPOCHS} epochs.")
+        totals = np.add.reduceat(weights[orders], np.arange(0, n_rows, batch_size), 1) if len(weights) else np.empty(0)
+        rows = (frozen(orders.ravel(), np.intp), batch_size, totals.ravel(), self._huber, n_epochs)
+        examples, (n_whole, rest) = Examples(*self._rows, *rows), divmod(n_rows, batch_size)  # type: ignore[call-arg]
+        n_chunks = n_epochs * (n_whole * -(-batch_size // state.capacity) + -(-rest // state.capacity))
         per_call = max(1, int(WORK_PER_CALL * self.n_threads / self._chunk_work))
-        state.losses[:] = state.penalties[:] = 0
+        losses = state.losses[:n_epochs]
+        losses[:] = state.penalties[:] = 0
         for first in range(0, n_chunks, per_call):
             self._between_calls()
-            chunks = (first, min(first + per_call, n_chunks))
-            arguments = (task_board(self.n_threads), examples, self._sparse, state, solver, chunks, steps, seed)
-            run_together(train_chunks, self.n_threads, *arguments)
-        return float(state.losses.sum()) / len(order), float(state.penalties.sum()) / len(order)
+            arguments = (examples, self._sparse, state, solver, (first, min(first + per_call, n_chunks)), steps, seed)
+            run_together(train_chunks, self.n_threads, task_board(self.n_threads), *arguments)
+        return (losses.sum(axis=1) / n_rows).tolist(), (state.penalties.sum(axis=0)[:n_epochs] / n_rows).tolist()
 
     def loss(self, order: np.ndarray) -> float:
         """The mean loss, without penalty or dropout. With weights, the batch must hold all the rows."""

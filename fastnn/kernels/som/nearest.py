@@ -34,6 +34,12 @@ class NearestUnits:
         self._screens: dict[Any, Screen | None] = {}
         self._sparse_screen: SparseScreen | None = None
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_screens": {}, "_sparse_screen": None}  # They are padded for this processor.
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, codebook=frozen(state["codebook"]))
+
     def winners(self, X: np.ndarray | CsrRows) -> np.ndarray:
         """Each row's nearest unit, or `NO_UNIT` if all its cells are missing."""
         return self._search(X, 1, False)[0][:, 0]

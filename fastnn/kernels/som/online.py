@@ -164,9 +164,19 @@ class OnlineRule:
         (n_units, n_columns), strip = codebook.shape, _VECTORS * padded(1, dtype)
         self._centre = aligned_zeros(padded(n_columns, dtype), dtype)
         self._centre[:n_columns] = centre
-        units = np.full((round_up(n_units, strip), n_columns), np.nan)  # The padding can never win.
-        units[:n_units] = codebook - self._centre[:n_columns]
-        self._strips = aligned_zeros(units.size, dtype).reshape(-1, n_columns, strip)
+        self._strips = aligned_zeros(round_up(n_units, strip) * n_columns, dtype).reshape(-1, n_columns, strip)
+        self.offsets = codebook - self._centre[:n_columns]
+
+    @property
+    def offsets(self) -> np.ndarray:
+        """The codebook less the centre, exactly as it is held."""
+        return self._strips.swapaxes(1, 2).reshape(-1, self._strips.shape[1])[: self.grid.n_units].astype(np.float64)
+
+    @offsets.setter
+    def offsets(self, offsets: np.ndarray) -> None:
+        n_strips, n_columns, strip = self._strips.shape
+        units = np.full((n_strips * strip, n_columns), np.nan)  # The padding can never win.
+        units[: self.grid.n_units] = offsets
         self._strips[:] = units.reshape(-1, strip, n_columns).swapaxes(1, 2)
 
     def train(self, X: np.ndarray, order: np.ndarray, weights: np.ndarray | None = None) -> None:
@@ -179,6 +189,4 @@ class OnlineRule:
             self.step += len(rows)
 
     def codebook(self) -> np.ndarray:
-        n_columns = self._strips.shape[1]
-        units = self._strips.swapaxes(1, 2).reshape(-1, n_columns)[: self.grid.n_units]
-        return units.astype(np.float64) + self._centre[:n_columns]
+        return self.offsets + self._centre[: self._strips.shape[1]]

@@ -83,7 +83,8 @@ class PolishRule:
     def __init__(self, grid: Grid, bounds: np.ndarray, has_missing: bool = False, n_threads: int = 1) -> None:
         self.grid, self.bounds, self.n_threads = grid, bounds, n_threads
         self._pulled, self._pushed = (UnitSums(grid.n_units, bounds.shape[1], has_missing) for _ in range(2))
-        self._is_idle, self._has_won = np.zeros(grid.n_units, bool), np.zeros(grid.n_units + 1, bool)
+        self.is_idle, self._has_won = np.zeros(grid.n_units, bool), np.zeros(grid.n_units + 1, bool)
+        self._error_weights = np.zeros(2)  # Of the rows with a topographic error, and of all.
 
     def add(
         self,
@@ -96,14 +97,30 @@ class PolishRule:
         """Take rows with their `N_BEST` nearest units. Returns 1 for each that has a topographic error, or else 0."""
         units, pulls = np.empty((3, len(best)), np.intp), np.empty((4, len(best)))
         geometry = (frozen(self.grid.positions), frozen(self.grid.periods))
-        arguments = (frozen(best), frozen(distances), geometry, self._is_idle, strengths, units, pulls)
+        arguments = (frozen(best), frozen(distances), geometry, self.is_idle, strengths, units, pulls)
         run_blocks(_pulls, arguments, len(best), 2048, 3000, self.n_threads)
         if weights is not None:
             pulls[:3] *= weights
+        errors = pulls[3]
+        self._error_weights += (
+            (errors.sum(), len(errors)) if weights is None else ((errors * weights).sum(), weights.sum())
+        )
         self._has_won[units[_WINNER] if weights is None else units[_WINNER, weights > 0]] = True
         for role, sums in (_WINNER, self._pulled), (_ADJACENT, self._pulled), (_APART, self._pushed):
             sums.add(X, units[role], pulls[role], self.n_threads)
-        return pulls[3]
+        return errors
+
+    def absorb(self, other: "PolishRule") -> None:
+        """Take in the rows that were added to a copy."""
+        self._pulled.absorb(other._pulled)
+        self._pushed.absorb(other._pushed)
+        self._has_won |= other._has_won
+        self._error_weights += other._error_weights
+
+    @property
+    def error_share(self) -> float:
+        """The topographic error of the rows added since the last update."""
+        return float(self._error_weights[0] / max(self._error_weights[1], 1e-300))
 
     def update(self, codebook: np.ndarray, step: float) -> None:
         """Move the codebook in place, a `step` of 1 taking each unit to the balance of its pulls."""
@@ -111,5 +128,5 @@ class PolishRule:
         force = pulled - pushed - (pulls - pushes) * codebook
         codebook += force * np.divide(step, pulls + pushes, out=np.zeros_like(pulls), where=pulls > 0)
         np.clip(codebook, *self.bounds, out=codebook)
-        self._is_idle = ~self._has_won[:-1]
-        self._has_won[:] = self._pulled.table[:] = self._pushed.table[:] = 0
+        self.is_idle = ~self._has_won[:-1]
+        self._has_won[:] = self._error_weights[:] = self._pulled.table[:] = self._pushed.table[:] = 0

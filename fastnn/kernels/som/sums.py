@@ -92,6 +92,22 @@ class UnitSums:
         self.counts_start = padded(n_columns, np.float64)
         self.table = padded_zeros(n_units, self.counts_start + (n_columns if by_column else 1), np.float64)
 
+    def __reduce__(self) -> tuple:
+        # The padding suits this processor's vectors, and so must not travel to another.
+        totals = self.sums_and_counts() if self.table.any() else None
+        return type(self), (len(self.table), self.n_columns, self.by_column), totals
+
+    def __setstate__(self, totals: tuple[np.ndarray, np.ndarray]) -> None:
+        self.add_totals(*totals)
+
+    def add_totals(self, sums: np.ndarray, counts: np.ndarray) -> None:
+        """Add what `sums_and_counts` gave for other rows."""
+        self.table[:, : self.n_columns] += sums
+        self.table[:, self.counts_start :][:, : self.n_columns if self.by_column else None] += counts
+
+    def absorb(self, other: "UnitSums") -> None:
+        self.add_totals(*other.sums_and_counts())
+
     def sums_and_counts(self) -> tuple[np.ndarray, np.ndarray]:
         """Views of the table. The counts have one column, or one for each of the sums."""
         counts = self.table[:, self.counts_start :]

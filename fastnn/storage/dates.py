@@ -1,0 +1,56 @@
+"""The regular pandas index that a forecaster keeps, as plain values."""
+
+import datetime
+import re
+from typing import Any
+
+import numpy as np
+from narwhals.dependencies import get_pandas
+
+_ZONE = re.compile(r"(?!dateutil)[A-Za-z][\w+:-]*(/[\w+-]+)*")
+
+
+def _plain(value: Any) -> Any:
+    """An argument of a pandas offset."""
+    if isinstance(value, tuple | list):
+        return [_plain(item) for item in value]
+    return (
+        value.strftime("%H:%M")
+        if isinstance(value, datetime.time)
+        else str(value)
+        if isinstance(value, np.datetime64)
+        else value
+    )
+
+
+def index_parts(index: Any) -> dict[str, Any] | None:
+    """None for an index that is only a list of labels."""
+    pandas = get_pandas()
+    if isinstance(index, pandas.RangeIndex):
+        return {"kind": "range", "values": range(index.start, index.stop, index.step), "name": index.name}
+    if (frequency := getattr(index, "freq", None)) is None:
+        return None
+    if isinstance(index, pandas.PeriodIndex):
+        return {"kind": "period", "values": index.asi8, "name": index.name, "frequency": index.freqstr}
+    # A frequency's text would lose holidays and opening hours. The calendar follows from the other arguments.
+    arguments = {k: _plain(v) for k, v in frequency.kwds.items() if k != "calendar" and (k != "offset" or v)}
+    offset = [type(frequency).__name__, frequency.n, arguments | ({"normalize": True} if frequency.normalize else {})]
+    zone = getattr(index, "tz", None)
+    if zone is not None and not _ZONE.fullmatch(str(zone)):
+        raise TypeError(f"the time zone {zone} has no name. Convert the series to one such as 'Europe/Oslo'.")
+    values = (index if zone is None else index.tz_convert(None)).to_numpy()
+    return {"kind": "time", "values": values, "name": index.name, "frequency": offset, "zone": zone and str(zone)}
+
+
+def index_from(kind: str, values: Any, name: Any, frequency: Any = None, zone: str | None = None) -> Any:
+    import pandas
+
+    if kind == "range":
+        return pandas.RangeIndex.from_range(values, name=name)
+    if kind == "period":
+        return pandas.PeriodIndex.from_ordinals(values, freq=frequency, name=name)
+    offset, index = getattr(pandas.tseries.offsets, frequency[0]), pandas.Index(values)
+    if not issubclass(offset, pandas.tseries.offsets.BaseOffset) or (zone and not _ZONE.fullmatch(zone)):
+        raise ValueError("the dates have an unknown frequency or time zone")
+    index = index.tz_localize("UTC").tz_convert(zone) if zone else index
+    return type(index)(index, freq=offset(frequency[1], **frequency[2]), name=name)
