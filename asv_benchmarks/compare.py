@@ -10,7 +10,10 @@ import time
 import timeit
 from concurrent.futures import ProcessPoolExecutor
 
-from .races import RACES
+from .races import RACES as CPU_RACES
+from .races.som import CARD_RACES
+
+RACES = CPU_RACES | CARD_RACES
 
 
 def measure(race_name, contender, repeats):
@@ -40,7 +43,7 @@ def table_row(race_name, results):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("races", nargs="?", default="", help="a regular expression for the races to run")
+    parser.add_argument("races", nargs="?", default="^(?!card)", help="a regular expression for the races to run")
     parser.add_argument("--contenders", default="", help="a regular expression for the contenders to run")
     parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()

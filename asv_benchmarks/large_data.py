@@ -101,10 +101,8 @@ def main():
             usual[name] = usual.get(name) or fresh.submit(run, name, arguments.folder, 20 * BLOCK, "memory").result()
             seconds, peak, score = fresh.submit(run, name, arguments.folder, millions * BLOCK, place).result()
             rate, memory = millions / 20 * usual[name][0] / seconds, f"{peak:.0f}" if place == "file" else ""
-            print(
-                f"| {name}, {millions} million rows, {place} | {rate:.0%} | {seconds:.1f} | {memory} | {score:.4f} | {usual[name][2]:.4f} |",
-                flush=True,
-            )
+            figures = f"{rate:.0%} | {seconds:.1f} | {memory} | {score:.4f} | {usual[name][2]:.4f}"
+            print(f"| {name}, {millions} million rows, {place} | {figures} |", flush=True)
 
 
 if __name__ == "__main__":

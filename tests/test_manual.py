@@ -36,3 +36,16 @@ def test_example(name, expected, tmp_path, monkeypatch, capsys):
     plt.close("all")
     assert re.search(expected, capsys.readouterr().out, re.DOTALL)
     assert len(list(tmp_path.glob("*.png"))) == (name != "max_cut")
+
+
+def test_the_api_reference_is_up_to_date():
+    assert (ROOT / "docs/api.md").read_text() == runpy.run_path(str(ROOT / "docs/make_api.py"))["page"]()
+
+
+def test_links_lead_somewhere():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        for path, anchor in re.findall(r"\]\(([\w./-]+)(?:#([\w-]+))?\)", page.read_text()):
+            assert (page.parent / path).exists()
+            assert not anchor or f"# {anchor.replace('-', ' ')}\n" in (page.parent / path).read_text().lower().replace(
+                "-", " "
+            )

@@ -1,5 +1,6 @@
 """Self-organizing maps. Every contender gets the same start, and the same first and last width."""
 
+import importlib
 from functools import partial
 from typing import NamedTuple
 
@@ -39,24 +40,24 @@ def fit_fastnn(problem, **options):
     return lambda: som.fit(X).weights_
 
 
-def fit_fastersom(problem):
+def fit_fastersom(problem, device="cpu"):
     from fastersom import SOM
 
     X, start, n_epochs, (first, last) = problem
     # Its schedule reaches the final width one epoch after the last, so aim it that much further.
     beyond = first * (last / first) ** (n_epochs / (n_epochs - 1))
-    som = SOM(*start.shape[:2], n_epochs, first, beyond, init=start, device="cpu")
+    som = SOM(*start.shape[:2], n_epochs, first, beyond, init=start, device=device)
     return lambda: som.fit(X).weights_
 
 
-def fit_xpysom(problem):
+def fit_xpysom(problem, library="numpy"):
     from xpysom import XPySom
 
     X, start, n_epochs, (first, last) = problem
     beyond = first * (last / first) ** (n_epochs / (n_epochs - 1))
 
     def fit():
-        som = XPySom(*start.shape, sigma=first, sigmaN=beyond, std_coeff=1, xp=np)
+        som = XPySom(*start.shape, sigma=first, sigmaN=beyond, std_coeff=1, xp=importlib.import_module(library))
         som._weights = start.copy()
         som.train(X, n_epochs)
         return som._weights
@@ -124,6 +125,16 @@ def _batch(goal, *size, **options):
     return Race(problem, contenders, "quantization error", quantization_error, goal, ("fastersom", "XPySom"))
 
 
+def _on_card(*size):
+    """The time includes the copy from the host."""
+    contenders = {
+        "fastnn": partial(fit_fastnn, device="cuda"),
+        "fastersom": partial(fit_fastersom, device="cuda"),
+        "XPySom": partial(fit_xpysom, library="cupy"),
+    }
+    return _batch(2, datasets.clusters, *size)._replace(contenders=contenders)
+
+
 def _online(dtype):
     contenders = {"fastnn": partial(fit_fastnn, algorithm="online", learning_rate=RATES), "MiniSom": fit_minisom}
     problem = partial(training_problem, datasets.clusters, 20_000, 16, 20, n_epochs=3, dtype=dtype)
@@ -150,4 +161,10 @@ RACES = {
     "som online 20000x16 20x20 float64": _online(np.float64),
     "som predict 500000x16 20x20": _predict(2, 500_000, 16, 20),
     "som predict 200000x64 30x30": _predict(2.5, 200_000, 64, 30),
+}
+
+CARD_RACES = {
+    "card 10000000x16 32x32": _on_card(10_000_000, 16, 32),
+    "card 2000000x64 64x64": _on_card(2_000_000, 64, 64),
+    "card 500000x784 32x32": _on_card(500_000, 784, 32),
 }

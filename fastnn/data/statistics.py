@@ -57,6 +57,8 @@ def column_statistics(
         return ColumnStatistics(*[np.empty(0)] * 6)
     if sparse.issparse(X):
         parts = _sparse_moments(X, weights)
+    elif hasattr(X, "moments"):  # Rows on a card.
+        parts = X.moments(weights)
     elif is_ready(X):
         parts = column_moments(X, weights, limits, n_threads)
     else:

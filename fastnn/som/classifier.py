@@ -1,5 +1,6 @@
 """Classification by a labelled map."""
 
+import copy
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 from ..data.fitting import all_or_nothing
 from ..data.tables import learn_columns, match_columns
 from ..data.targets import class_numbers, require_targets
+from .devices import readable
 from .map import SOM
 from .settings import MapArguments
 
@@ -35,7 +37,7 @@ class SOMClassifier(ClassifierMixin, MapArguments):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         with all_or_nothing(self):
-            n_rows = learn_columns(self, X).shape[0]
+            n_rows = learn_columns(self, readable(X, self.device)).shape[0]
             labels = column_or_1d(require_targets(self, y), warn=True)
             class_numbers(labels, n_rows)  # Bad labels are reported before the training, not after it.
             self.som_ = SOM(**self.get_params(deep=False)).fit(X, sample_weight=sample_weight)
@@ -47,7 +49,9 @@ class SOMClassifier(ClassifierMixin, MapArguments):
         check_is_fitted(self)
         counts = self.class_counts_.reshape(-1, len(self.classes_))
         labelled = np.flatnonzero(counts.any(axis=1))
-        rows, matcher = self.som_._matched(match_columns(self, X).numbers(), labelled)
+        som = copy.copy(self.som_)
+        som.device, som.n_threads = self.device, self.n_threads
+        rows, matcher = som._matched(match_columns(self, readable(X, self.device)), labelled)
         counts = np.vstack([counts[labelled], counts.sum(axis=0)])
         return (counts / counts.sum(axis=1, keepdims=True))[matcher.all_winners(rows)]
 

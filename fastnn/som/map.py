@@ -47,7 +47,8 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MapReading, MapArgu
         Divide each column by its standard deviation or interquartile range when measuring distances.
     schedule_rows : int
         The number of rows over which `partial_fit` lowers the rate and the width.
-    device : {"cpu"}
+    device : {"cpu", "cuda"}
+        "cuda" needs the `cuda` extra, and also takes CuPy and PyTorch arrays that lie on the card.
     random_state : int, RandomState or None
     verbose : bool
         Show a progress bar.
@@ -96,7 +97,9 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MapReading, MapArgu
                 learner = (
                     self._online(training, codebook, 0)
                     if settings.is_online
-                    else BatchTraining(training, codebook, np.geomspace(*self.sigma_, n_epochs), curve)
+                    else _batch_training(settings.device)(
+                        training, codebook, np.geomspace(*self.sigma_, n_epochs), curve
+                    )
                 )
                 codebook = self._run_epochs(learner, curve, journal)
             curve.add(codebook)
@@ -183,6 +186,14 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MapReading, MapArgu
         self.scale_, self.grid_, self._typical_weight_ = layout.scales, layout.grid, layout.typical_weight
         self._space_, self.sigma_ = Space(settings.metric, self.scale_), settings.sigma_for(self.grid_)
         return Training(parts, statistics, self.grid_, self._space_, settings), layout, sample
+
+
+def _batch_training(device: str) -> type[BatchTraining]:
+    if device == "cpu":
+        return BatchTraining
+    from .card import CardTraining
+
+    return CardTraining
 
 
 def _statistics(some: Part, n_threads: int) -> ColumnStatistics:

@@ -14,6 +14,7 @@ from ..data.tables import Table, match_columns
 from ..data.targets import class_numbers
 from ..kernels.som import NO_UNIT, Grid
 from ..sources.opening import open_parts, row_by_row
+from .devices import matcher_type, readable
 from .space import Matcher, Space
 
 
@@ -40,6 +41,7 @@ class MapReading:
     weights_: np.ndarray
     grid_: Grid
     n_threads: int | None
+    device: str
     _space_: Space
     _column_names_: list | None
 
@@ -53,8 +55,11 @@ class MapReading:
     def _matched(self, X: Any, units: Any = slice(None)) -> tuple[Any, Matcher]:
         """The rows of X, and a search among `units` for them."""
         codebook = self._codebook()[units]
-        rows = match_columns(self, X).numbers()
-        return rows, Matcher(codebook, self._space_, rows.shape[0], check_threads(self.n_threads))
+        rows = match_columns(self, readable(X, self.device)).numbers()
+        return rows, self._matcher(codebook, rows.shape[0], check_threads(self.n_threads))
+
+    def _matcher(self, codebook: np.ndarray, n_rows: int, n_threads: int) -> Matcher:
+        return matcher_type(self.device)(codebook, self._space_, n_rows, n_threads)
 
     @row_by_row
     def predict(self, X: Any) -> np.ndarray:
@@ -79,7 +84,10 @@ class MapReading:
         return self._measured(X, 1).distances[:, 0]
 
     def _numeric_parts(self, X: Any, sample_weight: Any, is_first: bool) -> Parts:
+        X, sample_weight = readable(X, self.device), readable(sample_weight, self.device, is_table=False)
         parts = open_parts(self, X, None, sample_weight, is_first=is_first, is_supervised=False)
+        if self.device == "cuda" and not isinstance(parts, LocalParts):
+            raise ValueError("device='cuda' uses one card, and not a Dask cluster. Use device='cpu' there.")
         if isinstance(parts, LocalParts) and (parts.whole.table.matrix is None or parts.whole.table.coded):
             table = parts.whole.table
             return LocalParts(parts.whole._replace(table=Table(table.shape, table.names, table.numbers())))
@@ -87,7 +95,7 @@ class MapReading:
 
     def _mean_over_rows(self, X: Any, sample_weight: Any, grid: Grid | None) -> float:
         codebook, parts = self._codebook(), self._numeric_parts(X, sample_weight, is_first=False)
-        matcher = Matcher(codebook, self._space_, parts.shape[0], parts.threads_for(self.n_threads))
+        matcher = self._matcher(codebook, parts.shape[0], parts.threads_for(self.n_threads))
         total, total_weight = np.sum(parts.map(_error_and_weight, matcher, grid), axis=0)
         if not total_weight:
             raise ValueError("No row of X has a distance to the map: each is all missing, or zero under cosine.")
@@ -187,7 +195,7 @@ class MapReading:
         labelled = np.flatnonzero(counts.any(axis=1))
         if not len(labelled):
             raise ValueError("No row of X has a unit, so no unit can be labelled.")
-        matcher = Matcher(codebook[labelled], self._space_, len(codebook), check_threads(self.n_threads))
+        matcher = self._matcher(codebook[labelled], len(codebook), check_threads(self.n_threads))
         sources = labelled[matcher.all_winners(codebook)]
         sources[labelled] = labelled
         return classes[counts.argmax(axis=1)[sources]].reshape(self.grid_.shape)

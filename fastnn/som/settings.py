@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator
 from ..data.arguments import check_choice, check_flag, check_integer, check_real, check_threads, is_auto
 from ..kernels.arrays import LARGEST_VALUE
 from ..kernels.som import GAUSSIAN, METRICS, NEIGHBOURHOODS, Grid
+from .devices import uses_card
 from .space import SCALES
 
 MOST_WEIGHTS = 2**29
@@ -77,6 +78,7 @@ class Settings(NamedTuple):
     scale: str | None
     schedule_rows: int
     n_threads: int
+    device: str
 
     def sigma_for(self, grid: Grid) -> tuple[float, float]:
         if self.sigma is not None:
@@ -122,7 +124,10 @@ def _shape(shape: Any, init: str | np.ndarray) -> tuple[int, ...] | None:
 
 
 def check_settings(model: MapArguments) -> Settings:
-    check_choice("device", model.device, ("cpu",))
+    if uses_card(model.device) and (model.algorithm == "online" or model.metric == "manhattan"):
+        raise ValueError(
+            "device='cuda' has neither the online rule nor the Manhattan metric. Use device='cpu' for them."
+        )
     is_named = isinstance(model.init, str) or model.init is None
     init = check_choice("init", model.init, ("pca", "sample", "random")) if is_named else _start_array(model.init)
     return Settings(
@@ -139,4 +144,5 @@ def check_settings(model: MapArguments) -> Settings:
         check_choice("scale", model.scale, SCALES),
         check_integer("schedule_rows", model.schedule_rows, 1),
         check_threads(model.n_threads),
+        model.device,
     )

@@ -13,6 +13,7 @@ from ..kernels.arrays import kernel_rows
 from ..kernels.random import shuffle
 from ..kernels.som import COSINE, BatchRule, Grid, OnlineRule, Schedule, UnitSums
 from ..kernels.som.polish import N_BEST, PolishRule, Strengths
+from .devices import matcher_type
 from .settings import Settings
 from .space import Matcher, Space
 
@@ -28,6 +29,9 @@ class Training(NamedTuple):
     grid: Grid
     space: Space
     settings: Settings
+
+    def matcher(self, codebook: np.ndarray, n_rows: int, earlier: Matcher | None = None) -> Matcher:
+        return matcher_type(self.settings.device)(codebook, self.space, n_rows, self.settings.n_threads, earlier)
 
 
 def _sample_error(sample: Part, matcher: Matcher) -> tuple[float, np.ndarray]:
@@ -47,9 +51,7 @@ class Curve:
         self.sample = sample.sample(max(_CURVE_ROWS[0], min(_CURVE_ROWS[1], 20_000 // sample.shape[1])))
 
     def add(self, codebook: np.ndarray, matcher: Matcher | None = None) -> float:
-        matcher = matcher or Matcher(
-            codebook, self.training.space, self.sample.shape[0], self.training.settings.n_threads
-        )
+        matcher = matcher or self.training.matcher(codebook, self.sample.shape[0])
         error, self.winners = self.sample.map(_sample_error, matcher)[0]
         self.errors.append(error)
         return error
@@ -83,20 +85,21 @@ class BatchTraining:
         self._error_share, self._is_idle = 1.0, np.zeros(grid.n_units, bool)
 
     def _match(self, n_rows: int) -> Matcher:
-        training = self.training
-        self._matcher = Matcher(self._codebook, training.space, n_rows, training.settings.n_threads, self._matcher)
+        self._matcher = self.training.matcher(self._codebook, n_rows, self._matcher)
         self._curve.add(self._codebook, self._matcher)
         return self._matcher
 
     def run_epoch(self, epoch: int) -> None:
-        if epoch >= len(self._sigmas):
+        if epoch < len(self._sigmas):
+            self._apply_rule(self._match(self.training.parts.shape[0]), self._sigmas[epoch])
+        else:
             self._polish(epoch - len(self._sigmas))
-            return
+
+    def _apply_rule(self, matcher: Matcher, sigma: float) -> None:
         parts = self.training.parts
-        matcher = self._match(parts.shape[0])
         known_winners = self._curve.winners if self._curve.sample is parts else None
         parts.add_up(_add_by_winner, self._rule.sums, matcher, known_winners)
-        self._rule.update(self._codebook, self._sigmas[epoch])
+        self._rule.update(self._codebook, sigma)
 
     def _polish(self, epoch: int) -> None:
         """Lower both errors of an ordered map. On a large table, each epoch takes another sample of the rows."""
@@ -132,6 +135,8 @@ class OnlineTraining:
     ) -> None:
         if not isinstance(training.parts, LocalParts):
             raise ValueError("The online rule takes one row after another, so a cluster needs algorithm='batch'.")
+        if training.settings.device != "cpu":
+            raise ValueError("partial_fit uses the online rule, which device='cuda' lacks. Use device='cpu'.")
         self.training, self._rows, settings, space = training, training.parts.whole, training.settings, training.space
         self._seed, self._typical_weight = seed, typical_weight
         self._low = np.fmin(training.statistics.low, codebook.min(axis=0))

@@ -84,7 +84,7 @@ def _description(some: Part) -> tuple:
 
 def open_collection(client: Client, X: Any, y: Any, weights: Any, order: list | None) -> "ClusterParts":
     blocks = client.compute(_blocks(_in_whole_rows(X)))
-    lengths = list(X.chunks[0]) if isinstance(X, da.Array) else [np.nan]
+    lengths: list = list(X.chunks[0]) if isinstance(X, da.Array) else [np.nan]
     if np.isnan(lengths).any():
         lengths = client.gather(client.map(_n_rows, blocks))
     if not (kept := np.flatnonzero(lengths).tolist()):
