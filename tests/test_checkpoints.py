@@ -56,6 +56,9 @@ def test_a_resumed_fit_gives_the_same_bits(model, n_writings, is_stored, tmp_pat
             clone(model).fit(rows, Y, checkpoint=checkpoint)
     with pytest.raises(ValueError, match="other arguments or data"):
         clone(model).fit(rows + 1, Y, checkpoint=checkpoint)
+    if not isinstance(model, SOM):
+        with pytest.raises(ValueError, match="other arguments or data"):
+            clone(model).fit(rows, Y[::-1], checkpoint=checkpoint)
     rest = crash_after(np.inf, monkeypatch)
     resumed = clone(model).fit(rows, Y, checkpoint=checkpoint)
     np.testing.assert_array_equal(learned(resumed), learned(clone(model).fit(rows, Y)))

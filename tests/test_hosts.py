@@ -161,3 +161,12 @@ else:
 def test_a_pickle_travels_to_a_processor_with_wider_vectors(tmp_path):
     run("-c", TRAVEL, "write", tmp_path / "models", **GENERIC)
     assert run("-c", TRAVEL, "read", tmp_path / "models") == "True\n"
+
+
+@pytest.mark.parametrize(("target", "most"), [("avx512", 24), ("avx2", 12), ("arm", 24)])
+def test_the_tile_compiles_to_vector_multiply_adds_without_spills(target, most):
+    loops = [
+        line.split() for line in run("-m", "tests.kernels.assembly", target, NUMBA_CPU_NAME="generic").splitlines()
+    ]
+    assert {dtype for dtype, count, _, _ in loops if int(count) == most} == {"float32", "float64"}
+    assert {spills for _, _, spills, _ in loops} == {"0"}

@@ -6,6 +6,7 @@ from decimal import Decimal
 from enum import Enum
 from numbers import Real
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -51,7 +52,7 @@ def mixed_error(name: Any) -> ValueError:
 def _text(value: Any, name: Any) -> str:
     """One spelling for each value, whatever type it came in. An empty cell gives the empty text."""
     if isinstance(value, str):
-        return value.strip()
+        return normalize("NFC", value.strip())  # An accent can be written in two ways.
     if value is None or type(value).__name__ in ("NAType", "NaTType"):
         return ""
     if isinstance(value, _DATES) or type(value).__name__ == "Period":
@@ -64,7 +65,7 @@ def _text(value: Any, name: Any) -> str:
             raise ValueError(f"Column {name!r} contains infinity.")
         return "" if np.isnan(number) else str(int(number)) if number.is_integer() else repr(number)
     if isinstance(value, bytes):
-        return value.decode().strip()
+        return _text(value.decode(), name)
     if isinstance(value, Enum) or type(value).__name__ == "Interval":
         return str(value)
     raise _type_error(value, name)

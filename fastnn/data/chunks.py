@@ -51,17 +51,21 @@ class Chunks:
     def __post_init__(self) -> None:
         if isinstance(self.source, Iterator):
             raise ValueError("An iterator can be read only once. Give Chunks a function that makes it: lambda: ...")
+        if hasattr(self.source, "shape"):
+            raise ValueError("Chunks takes a list of tables, or a function that gives them. Pass one table as it is.")
 
-    def _split(self, chunk: Any) -> tuple:
+    def _split(self, chunk: Any, needs_all: bool) -> tuple:
         if isinstance(chunk, tuple):
             return (*chunk, None, None)[:3]
         if self.target is None and self.weight is None:
             return chunk, None, None
         is_batch = hasattr(chunk, "__arrow_c_array__")
         frame = nw.from_arrow(chunk, backend="pyarrow") if is_batch else nw.from_native(chunk, eager_only=True)
-        targets = self.target if isinstance(self.target, list) else [self.target]
+        targets = self.target if isinstance(self.target, list | tuple) else [self.target]
         named = [name for name in [*targets, self.weight] if name is not None]
-        present = [name for name in named if name in frame.columns]  # Rows to predict need not have them.
+        present = [name for name in named if name in frame.columns]
+        if needs_all and (absent := [name for name in named if name not in present]):
+            raise ValueError(f"A chunk lacks the columns {absent}, which target or weight names.")
 
         columns = [frame.get_column(name).to_numpy() for name in targets if name in present]
         y = None if len(columns) < len(targets) else np.column_stack(columns) if len(columns) > 1 else columns[0]
@@ -71,21 +75,22 @@ class Chunks:
             frame.get_column(self.weight).to_numpy() if self.weight in present else None,
         )
 
-    def __iter__(self) -> Iterator[tuple[Any, Any, Any]]:
-        """X, y and the weights of each chunk that has rows."""
+    def _pieces(self, needs_all: bool) -> Iterator[tuple[Any, Any, Any]]:
+        """X, y and the weights of each chunk that has rows. Rows to predict need not have the last two."""
         n_chunks = 0
-        for X, y, weights in map(self._split, self.source() if callable(self.source) else self.source):
+        for chunk in self.source() if callable(self.source) else self.source:
+            X, y, weights = self._split(chunk, needs_all)
             if X.shape[0] if hasattr(X, "shape") else len(X):
                 n_chunks += 1
                 yield X, y, weights
         if not n_chunks:
             raise ValueError("The chunks hold no rows.")
 
-    def spilled(self, order: list | None = None) -> tuple[Table, np.ndarray | None, np.ndarray | None]:
+    def _spilled(self, order: list | None = None) -> tuple[Table, np.ndarray | None, np.ndarray | None]:
         """All the rows as a table in a file, which vanishes with it, and the targets and weights in memory."""
         targets, weights, labels, spill = [], [], dict[Any, Any](), None
         with tempfile.TemporaryFile(dir=self.directory) as file:
-            for X, y, shares in self:
+            for X, y, shares in self._pieces(needs_all=True):
                 table = read_table(X, spill.first.names if spill else order)
                 spill = spill or _Spill(table)
                 file.write(spill.numbers(table).data)

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Iterator
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 from scipy import sparse
@@ -141,7 +142,7 @@ class Encoder:
             numbers[place] = as_numbers(table.column(column), self.names[column])
         codes = []
         for column, texts in self.categories.items():
-            cells, places = table.column(column), {text: place for place, text in enumerate(texts)}
+            cells, places = table.column(column), {normalize("NFC", text): i for i, text in enumerate(texts)}
             labels = cells if isinstance(cells, Labels) else labels_of(cells.tolist(), self.names[column])
             codes.append(np.array([*(places.get(text, -1) for text in labels.texts), -1])[labels.codes])
         return numbers.T, codes

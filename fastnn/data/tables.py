@@ -124,7 +124,7 @@ def read_table(X: Any, order: list | None = None) -> Table:
         return X
     if sparse.issparse(X):
         return _read_sparse(X)
-    if hasattr(X, "spilled"):
+    if hasattr(X, "_spilled"):
         raise ValueError("Only fit and the predictions of SOM, MLPClassifier and MLPRegressor take Chunks.")
     if hasattr(X, "__arrow_c_array__"):  # A batch of a Parquet file.
         X = nw.from_arrow(X, backend="pyarrow")

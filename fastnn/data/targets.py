@@ -29,7 +29,7 @@ def class_numbers(y: np.ndarray, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
     if y.dtype.kind in "iu" and y.min() >= 0 and y.max() < 2**16:
         is_present = np.bincount(y.astype(np.intp, copy=False)) > 0  # Much faster than sorting.
         return np.flatnonzero(is_present).astype(y.dtype), (np.cumsum(is_present) - 1)[y]
-    if y.dtype.kind == "O":
+    if y.dtype.kind in "OT":
         kinds = set(map(type, y))
         if not all(issubclass(kind, str) for kind in kinds):
             raise ValueError(

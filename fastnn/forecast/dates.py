@@ -8,14 +8,23 @@ from narwhals.dependencies import get_pandas
 
 _CYCLE_DAYS = (1, 7, 365.25)
 _MOST_PERIODS_PER_VALUE = 4
+# Other whole numbers out of step are more likely the row labels that filtering or sorting left.
+_YEARS = (1700, 2200)
+
+
+def _are_untidy_years(index: Any) -> bool:
+    steps = np.unique(np.diff(index.to_numpy(np.float64)))
+    is_tidy = len(steps) == 0 or (len(steps) == 1 and steps[0] > 0)
+    return not is_tidy and index.dtype.kind != "f" and _YEARS[0] <= index.min() and index.max() <= _YEARS[1]
 
 
 def as_dates(index: Any, owner: str) -> Any:
-    """An index of dates or periods without repeats, or None if this one holds plain numbers."""
+    """An index of dates, periods or untidy years, without repeats, or None if this one holds plain numbers."""
     pandas = get_pandas()
     if index.dtype.kind in "iuf":
-        return None
-    if not isinstance(index, pandas.DatetimeIndex | pandas.PeriodIndex | pandas.TimedeltaIndex):
+        if not _are_untidy_years(index):
+            return None
+    elif not isinstance(index, pandas.DatetimeIndex | pandas.PeriodIndex | pandas.TimedeltaIndex):
         try:
             index = pandas.to_datetime(index, format="ISO8601")
         except (ValueError, TypeError):
@@ -63,6 +72,8 @@ def _possible_frequencies(dates: Any) -> list:
 
 def complete_dates(dates: Any) -> Any:
     """The sparsest regular range that has all of these sorted dates."""
+    if dates.dtype.kind in "iu":
+        return get_pandas().RangeIndex(dates[0], dates[-1] + 1, np.gcd.reduce(np.diff(dates)), name=dates.name)
     ranges, most = [], _MOST_PERIODS_PER_VALUE * len(dates)
     for frequency in _possible_frequencies(dates):
         ends = dates[[0, -1]].to_timestamp() if isinstance(dates, get_pandas().PeriodIndex) else dates[[0, -1]]

@@ -32,7 +32,9 @@ def _column(name: Any) -> str:
 def _factors(network: SigmaPi, encoder: Encoder) -> list[str]:
     names = [_plain(encoder.names[column]) for column in encoder.sources()]
     texts = [_column(name) for name in names[: len(encoder.numeric)]]
-    texts += [f"({_column(encoder.names[c])} == {text!r})" for c, some in encoder.categories.items() for text in some]
+    for column, categories in encoder.categories.items():
+        are_numbers = all(re.fullmatch(r"-?(0|[1-9]\d*)(\.\d*[1-9])?", text) for text in categories)
+        texts += [f"({_column(encoder.names[column])} == {text if are_numbers else repr(text)})" for text in categories]
     texts += [f"missing({name!r})" for name in names[len(texts) :]]
     return [""] + [
         f"({texts[i]} {'-' if centre > 0 else '+'} {_number(abs(centre))})" if centre else texts[i]
@@ -56,7 +58,10 @@ def _mask(network: SigmaPi, unit: int, factors: list[str]) -> str:
 
 
 def write_rules(network: SigmaPi, encoder: Encoder, classes: np.ndarray) -> str:
-    factors, labels = _factors(network, encoder), [repr(_plain(label)) for label in classes]
+    factors, labels = (
+        _factors(network, encoder),
+        [repr(str(label) if classes.dtype.kind in "mM" else _plain(label)) for label in classes],
+    )
     lines = [_mask(network, unit, factors) for unit in range(len(network.owners))]
     fills = [
         f"{_plain(encoder.names[encoder.numeric[i]])!r}: {_number(fill)}"

@@ -2,6 +2,7 @@
 
 import copy
 import math
+import zlib
 from abc import ABC, abstractmethod
 from functools import partial
 from typing import Any, NamedTuple, Self
@@ -49,6 +50,10 @@ def _in_memory(parts: Parts) -> Part | None:
 
 def _checked_weights(targets: Targets) -> np.ndarray | None:
     return None if targets.weights is None else check_row_weights(targets.weights)
+
+
+def _checksum(*arrays: np.ndarray | None) -> int:
+    return sum(zlib.crc32(np.ascontiguousarray(array).data) for array in arrays if array is not None)
 
 
 def has_stochastic_solver(model: Any) -> bool:
@@ -132,6 +137,9 @@ class BaseMLP(FittedMLP, BaseEstimator, ABC):
         targets = self._targets(some.y, len(some.y), some.weights, "validation")
         return self._examples(some.table, targets, dtype, n_threads, copies)
 
+    def _checksum_of_part(self, some: Part) -> int:
+        return _checksum(*self._targets(np.asarray(some.y), some.table.shape[0], some.weights, "validation")[:2])
+
     def _fit(
         self,
         X: Any,
@@ -146,9 +154,14 @@ class BaseMLP(FittedMLP, BaseEstimator, ABC):
             raise ValueError("solver='lbfgs' takes neither X_val and y_val nor a checkpoint; leave them out.")
         parts, resumption, n_threads = job.examples, None, check_threads(self.n_threads)
         if checkpoint is not None:
-            seen = (self._encoder_.scaling, parts.shape if isinstance(parts, Parts) else parts.targets)
-            described = job.settings, networks.widths, fixed_seed(self.random_state), job.huber, job.validation is None
-            resumption = Resumption(Journal(checkpoint, described, *seen), networks)
+            sums = (
+                parts.map(self._checksum_of_part)
+                if isinstance(parts, Parts)
+                else [_checksum(parts.targets, parts.weights)]
+            )
+            held = job.validation and _checksum(job.validation.targets, job.validation.weights)
+            described = job.settings, networks.widths, fixed_seed(self.random_state), job.huber, sums, held
+            resumption = Resumption(Journal(checkpoint, described, self._encoder_.scaling), networks)
         if isinstance(parts, Parts):
             n_threads = parts.threads_for(self.n_threads)
             job = self._with_course(job, parts, networks, n_threads)

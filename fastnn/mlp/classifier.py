@@ -4,13 +4,14 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
+from sklearn.metrics import accuracy_score
 from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.metaestimators import available_if
 
 from ..data.fitting import all_or_nothing
 from ..data.parts import Part, Parts
 from ..data.targets import class_numbers, class_vector, class_weights, numeric_targets
-from ..sources.opening import row_by_row
+from ..sources.opening import gathered, row_by_row
 from .base import BaseMLP, Targets, has_stochastic_solver
 from .lessons import Examples
 
@@ -152,6 +153,10 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
         return (
             (probabilities > 0.5).astype(int) if self._is_multilabel_ else self.classes_[probabilities.argmax(axis=1)]
         )
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy."""
+        return accuracy_score(gathered(y), gathered(self.predict(X)), sample_weight=gathered(sample_weight))
 
     def _targets(self, y: np.ndarray, n_rows: int, weights: np.ndarray | None, stage: str) -> Targets:
         is_multilabel = y.ndim == 2 and y.shape[1] > 1

@@ -67,7 +67,7 @@ def train_all(
     except KeyboardInterrupt:
         stop.set()
         begun = [i for i, history in enumerate(networks.histories) if history.n_rows or networks.moments[2 * i].any()]
-        if job.is_incremental or not begun or is_in_larger_job():
+        if job.is_incremental or not begun or resumption or is_in_larger_job():
             raise
         warnings.warn("Training interrupted by user.", stacklevel=4)
         networks = networks.chosen(sorted(trained_before | set(converged) or begun))

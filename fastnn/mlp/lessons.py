@@ -59,7 +59,7 @@ def held_out(used: np.ndarray, strata: np.ndarray | None, fraction: float, seed:
     if not count:
         raise ValueError(
             f"There is no row to validate on, with n_samples={len(used)} and "
-            f"validation_fraction={fraction}. Give more rows, pass X_val and y_val, or turn off early_stopping."
+            f"validation_fraction={fraction}. Give more rows, or fit a perceptron without early_stopping."
         )
     is_held = np.zeros(len(used), bool)
     is_held[spare[((np.arange(count) + 0.5) * len(spare) / count).astype(np.intp)]] = True

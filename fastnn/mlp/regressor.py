@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import RegressorMixin
+from sklearn.metrics import r2_score
 from sklearn.utils.metaestimators import available_if
 
 from ..data.arguments import check_choice, check_real
@@ -15,7 +16,7 @@ from ..data.parts import Part, Parts
 from ..data.standardizing import Standard, trimmed_standard
 from ..data.statistics import ColumnStatistics, column_statistics, merged
 from ..data.targets import numeric_targets
-from ..sources.opening import row_by_row
+from ..sources.opening import gathered, row_by_row
 from .base import BaseMLP, Targets, has_stochastic_solver
 from .lessons import Examples
 
@@ -107,6 +108,10 @@ class MLPRegressor(RegressorMixin, BaseMLP):
         predictions *= self.target_scale_
         predictions += self.target_mean_
         return predictions[:, 0] if self._n_columns_ == 1 else predictions
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R squared."""
+        return r2_score(gathered(y), gathered(self.predict(X)), sample_weight=gathered(sample_weight))
 
     def _targets(self, y: np.ndarray, n_rows: int, weights: np.ndarray | None, stage: str) -> Targets:
         values = numeric_targets(y, n_rows)

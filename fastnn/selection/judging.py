@@ -85,7 +85,7 @@ class Judgement:
         )
 
 
-def _paired(own: np.ndarray, other: np.ndarray, level: float, blocks: np.ndarray) -> Comparison:
+def _paired(own: np.ndarray, other: np.ndarray, level: float, blocks: np.ndarray, rounding: float = 0) -> Comparison:
     """Student's interval for the mean difference. Rows of one block may depend on each other."""
     differences, blocks = own - other.astype(float), np.unique(blocks, return_inverse=True)[1]
     mean, n_blocks = float(differences.mean()), blocks.max() + 1
@@ -93,7 +93,7 @@ def _paired(own: np.ndarray, other: np.ndarray, level: float, blocks: np.ndarray
     squares = np.square(np.bincount(blocks, differences - mean)).sum() + (own.dtype == bool)
     error = math.sqrt(squares * n_blocks / max(1, n_blocks - 1)) / len(own)
     reach = float(error * stats.t.ppf((1 + level) / 2, n_blocks - 1)) if n_blocks > 1 else math.inf
-    return Comparison(float(other.mean()), mean, mean - reach, mean + reach)
+    return Comparison(float(other.mean()), mean, mean - reach - rounding, mean + reach + rounding)
 
 
 def _test_count(test_size: Any, n_rows: int, fewest_left: int) -> int:
@@ -124,7 +124,7 @@ def _judge_series(model: Any, y: Any, X: Any, test_size: Any, horizon: int, leve
     # Errors close in time are alike, so each block is a few whole forecasts.
     blocks = rows // (horizon * math.ceil(len(rows) ** (1 / 3) / horizon))
     baselines = {
-        name: _paired(own, abs(forecasts - values[start:])[rows], level, blocks)
+        name: _paired(own, abs(forecasts - values[start:])[rows], level, blocks, 1e-9 * np.nanmax(abs(values)))
         for name, forecasts in series_baselines(values, regressors, start, horizon, model.season_length_).items()
     }
     return Judgement(
@@ -140,6 +140,9 @@ def _judge_table(model: Any, X: Any, y: np.ndarray, split: tuple, groups: Any, l
     predicted = model.predict(_safe_indexing(X, test))
     encoder = Encoder(table.with_rows(train), None, enabled=True, clips=False)
     inputs, test_inputs = (encoder.dense(table.with_rows(rows)) for rows in split)
+
+    if not np.ptp(inputs, axis=0).any():
+        raise ValueError("Every column of X is constant on the training rows, so there is nothing to judge.")
 
     def losses(predictions: np.ndarray, truth: np.ndarray) -> np.ndarray:
         return predictions != truth if is_classes else np.square(predictions.reshape(truth.shape) - truth).mean(axis=1)
@@ -207,6 +210,8 @@ def judge(
     # The split must not depend on the targets, so it is not stratified.
     seed, count = draw_seed(random_state) % 2**32, _test_count(test_size, len(y), 2)
     if groups is not None:
+        if not shuffle:
+            raise ValueError("groups are drawn at random, so they cannot go with shuffle=False.")
         split = next(GroupShuffleSplit(test_size=test_size, random_state=seed).split(y, groups=groups))
     else:
         split = train_test_split(

@@ -28,6 +28,8 @@ def card_table(X: Any) -> Table:
         raise ValueError(
             f"X on the card must be a matrix of integers, float32 or float64; got {dtype} of {array.shape}."
         )
+    if not (array.is_c_contiguous() or array.is_f_contiguous()):  # numba-cuda cannot slice other views soundly.
+        raise ValueError("X on the card must be contiguous. Use cupy.ascontiguousarray(X), or X.contiguous().")
     return Table(tuple(array.shape), matrix=CardRows(array), is_stored=True)
 
 

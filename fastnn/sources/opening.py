@@ -17,6 +17,11 @@ def is_dask(X: Any) -> bool:
     return hasattr(X, "__dask_graph__") and hasattr(X, "to_delayed")
 
 
+def gathered(values: Any) -> Any:
+    """Labels, weights or predictions in memory."""
+    return values.compute() if is_dask(values) else values
+
+
 def open_parts(model: Any, X: Any, y: Any, sample_weight: Any, *, is_first: bool, is_supervised: bool) -> Parts:
     """Read the rows. The model learns their columns if it `is_first`, and otherwise they must match."""
     y, order = y if is_supervised else None, None if is_first else model._column_names_
@@ -31,7 +36,7 @@ def open_parts(model: Any, X: Any, y: Any, sample_weight: Any, *, is_first: bool
             return parts
         X, y, sample_weight = cluster.as_chunks(X), *cluster.computed(y, sample_weight)
     if isinstance(X, Chunks):
-        X, own_y, own_weights = X.spilled(order)
+        X, own_y, own_weights = X._spilled(order)
         if (y is not None and own_y is not None) or (sample_weight is not None and own_weights is not None):
             raise ValueError("The chunks bring their own targets or weights; do not pass them as well.")
         y, sample_weight = own_y if y is None else y, own_weights if sample_weight is None else sample_weight
@@ -52,7 +57,7 @@ def row_by_row(method: Callable) -> Callable:
     def answer(self: Any, X: Any) -> Any:
         if type(X) is not np.ndarray:
             if isinstance(X, Chunks):
-                return np.concatenate([method(self, chunk) for chunk, _, _ in X])
+                return np.concatenate([method(self, chunk) for chunk, _, _ in X._pieces(needs_all=False)])
             if is_dask(X):
                 from .cluster import lazy_answers
 

@@ -1,4 +1,4 @@
-"""The regular pandas index that a forecaster keeps, as plain values."""
+"""The regular pandas index that a forecaster keeps, and dates that name columns, as plain values."""
 
 import datetime
 import re
@@ -8,6 +8,8 @@ import numpy as np
 from narwhals.dependencies import get_pandas
 
 _ZONE = re.compile(r"(?!dateutil)[A-Za-z][\w+:-]*(/[\w+-]+)*")
+# These are stored in UTC. Longer steps follow the calendar, and keep their local time under any rules of the zone.
+_CLOCK_STEPS = ("Hour", "Minute", "Second", "Milli", "Micro", "Nano")
 
 
 def _plain(value: Any) -> Any:
@@ -38,7 +40,9 @@ def index_parts(index: Any) -> dict[str, Any] | None:
     zone = getattr(index, "tz", None)
     if zone is not None and not _ZONE.fullmatch(str(zone)):
         raise TypeError(f"the time zone {zone} has no name. Convert the series to one such as 'Europe/Oslo'.")
-    values = (index if zone is None else index.tz_convert(None)).to_numpy()
+    values = (
+        index if zone is None else index.tz_convert(None) if offset[0] in _CLOCK_STEPS else index.tz_localize(None)
+    ).to_numpy()
     return {"kind": "time", "values": values, "name": index.name, "frequency": offset, "zone": zone and str(zone)}
 
 
@@ -52,5 +56,26 @@ def index_from(kind: str, values: Any, name: Any, frequency: Any = None, zone: s
     offset, index = getattr(pandas.tseries.offsets, frequency[0]), pandas.Index(values)
     if not issubclass(offset, pandas.tseries.offsets.BaseOffset) or (zone and not _ZONE.fullmatch(zone)):
         raise ValueError("the dates have an unknown frequency or time zone")
-    index = index.tz_localize("UTC").tz_convert(zone) if zone else index
+    if zone:
+        index = index.tz_localize("UTC").tz_convert(zone) if frequency[0] in _CLOCK_STEPS else index.tz_localize(zone)
     return type(index)(index, freq=offset(frequency[1], **frequency[2]), name=name)
+
+
+def label_parts(label: Any) -> list | None:
+    """None for anything but a date, a period or an interval."""
+    pandas = get_pandas()
+    if pandas and isinstance(label, pandas.Interval):
+        return ["Interval", label.left, label.right, label.closed]
+    if pandas and isinstance(label, pandas.Period):
+        return ["Period", label.ordinal, label.freqstr]
+    return [type(label).__name__, label.isoformat()] if isinstance(label, datetime.date) else None
+
+
+def label_from(kind: str, *parts: Any) -> Any:
+    if kind in ("date", "datetime"):
+        return getattr(datetime, kind).fromisoformat(*parts)
+    import pandas
+
+    if kind == "Period":
+        return pandas.Period(ordinal=parts[0], freq=parts[1])
+    return pandas.Interval(*parts) if kind == "Interval" else pandas.Timestamp(parts[0])

@@ -39,6 +39,7 @@ from .checks import Kind, array, counts, need, places, same
 
 # These depend on the processor, and are made again.
 _DERIVED = ("_direct_width_", "_direct_rows_", "_stored_")
+_OUTPUT = "_sklearn_output_config"  # Where `set_output` keeps its choice.
 
 
 def _columns(model: Any, width: int) -> None:
@@ -197,14 +198,15 @@ def _forecaster_search(model: Any) -> None:
 
 def _fields(model: Any) -> dict[str, Any]:
     fitted = {name: value for name, value in vars(model).items() if name.endswith("_") and name not in _DERIVED}
-    return model.get_params(deep=False) | fitted
+    return model.get_params(deep=False) | fitted | {name: vars(model)[name] for name in vars(model).keys() & {_OUTPUT}}
 
 
 def _kind(model_type: Any, restore: Callable[[Any], None]) -> Kind:
     def build(**fields: Any) -> Any:
         fitted = {name: fields.pop(name) for name in list(fields) if name.endswith("_")}
         need(not any(hasattr(model_type, name) or name.startswith("__") for name in fitted), "an attribute")
-        vars(model := model_type(**fields)).update(fitted)
+        output = {_OUTPUT: dict(fields.pop(_OUTPUT))} if _OUTPUT in fields else {}
+        vars(model := model_type(**fields)).update(fitted | output)
         if fitted:
             restore(model)
         return model

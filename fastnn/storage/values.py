@@ -8,7 +8,7 @@ import numpy as np
 from narwhals.dependencies import is_pandas_index
 from sklearn import model_selection
 
-from .dates import index_from, index_parts
+from .dates import index_from, index_parts, label_from, label_parts
 from .models import KINDS
 from .pieces import PIECES
 
@@ -77,6 +77,8 @@ class Writer:
             return {"splitter": [type(value).__name__, self.write(arguments)]}
         if is_pandas_index(value) and (parts := index_parts(value)):
             return {"index": self._fields(parts)}
+        if label := label_parts(value):
+            return {"label": self.write(label)}
         if not hasattr(value, "__array__") or isinstance(value, type):
             raise TypeError(f"a {type(value).__name__} cannot be saved without pickle. Replace it with plain values.")
         array = np.asarray(value)
@@ -133,6 +135,8 @@ class Reader:
                 return dtype.type(content[1])
             case "objects":
                 return np.fromiter(_listed(content[0]), object).reshape(content[1])
+            case "label":
+                return label_from(*_listed(content))
             case "splitter":
                 return _SPLITTERS[content[0]](**content[1])
             case "RandomState":

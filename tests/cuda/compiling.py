@@ -27,7 +27,7 @@ def signatures(X):
 
 def ptx_of(kernel, signature):
     # Compiling a device function asks the card for its version.
-    with mock.patch("numba.cuda.dispatcher.get_current_device", lambda: mock.Mock(compute_capability=(9, 0))):
+    with mock.patch("numba.cuda.dispatcher.get_current_device", return_value=mock.Mock(compute_capability=(9, 0))):
         return cuda.compile_ptx(kernel.py_func, signature, cc=(9, 0))[0]
 
 

@@ -169,3 +169,8 @@ def test_a_column_of_rounding_noise_is_constant():
 def test_durations_are_refused_as_targets():
     with pytest.raises(ValueError, match="durations"):
         MLPRegressor().fit(CLEAN, pd.to_timedelta([1, 2, None] * 40, "D"))
+
+
+def test_both_spellings_of_an_accent_are_one_category():
+    table = pd.DataFrame({"city": ["K\u00f6ln", "Ko\u0308ln", "Oslo"] * 4})
+    assert MLPRegressor(max_iter=1).fit(table, range(12)).input_names_ == ["city=K\u00f6ln", "city=Oslo"]

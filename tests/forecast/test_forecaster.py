@@ -243,3 +243,8 @@ def test_clone_pickle_and_threads():
     model = fit(y, n_threads=1)
     for other in pickle.loads(pickle.dumps(model)), clone(model).set_params(n_threads=3).fit(y):
         np.testing.assert_array_equal(other.predict_interval(5), model.predict_interval(5))
+
+
+def test_years_are_sorted_and_their_gaps_kept():
+    y = pd.Series(np.arange(30.0), range(1991, 2021)).drop(2010)[::-1]
+    assert fit(y).predict(2).to_dict() == pytest.approx({2021: 30, 2022: 31}, abs=0.01)

@@ -140,3 +140,10 @@ def test_failures_name_their_cause_and_lose_nothing(monkeypatch):
     with pytest.raises(RuntimeError, match=r"HiGHS could not solve.*Out of time"):
         model.fit(NOISE, IS_CORNER)
     assert model.rules() == rules
+
+
+def test_a_class_without_weight_and_categories_that_are_numbers():
+    X, y = pd.DataFrame({"size": NOISE[:120, 0], "code": pd.Categorical(np.arange(120) % 3)}), np.arange(120) % 3
+    model = LPMaskClassifier().fit(X, y, y != 1)
+    assert set(model.predict(X)) == {0, 2}
+    assert_rules_hold(model, X)

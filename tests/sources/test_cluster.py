@@ -69,7 +69,7 @@ def test_a_raw_frame_with_an_empty_partition(client):
     model = MLPClassifier(**options).fit(frame[list(table)], frame.label)
     expected = MLPClassifier(**options).fit(table, labels)
     np.testing.assert_allclose(model.encode(table), expected.encode(table), atol=1e-6)
-    assert np.mean(model.predict(frame[list(table)[::-1]]).compute() == labels) > expected.score(table, labels) - 0.02
+    assert model.score(frame[list(table)[::-1]], frame.label) > expected.score(table, labels) - 0.02
     with pytest.raises(ValueError, match="lacks columns 'a'"):
         model.predict(frame[list(table)[1:]])
 

@@ -138,5 +138,7 @@ def test_bad_chunks_are_named(chunks, message):
 def test_what_cannot_take_chunks_says_so():
     with pytest.raises(ValueError, match="only once"):
         Chunks(iter([X]))
+    with pytest.raises(ValueError, match=r"lacks the columns \['wt'\]"):
+        SOM().fit(Chunks([pd.DataFrame({"a": [1.0], "w": [1.0]})], weight="wt"))
     with pytest.raises(ValueError, match="take Chunks"):
         LPMaskClassifier().fit(Chunks([X]), Y)

@@ -75,6 +75,7 @@ def test_learning_goes_on_as_without_the_break(path):
     "index",
     [
         pd.RangeIndex(1900, 1980, name="year"),
+        pd.date_range("2020-10-23", periods=80, freq="h", tz="Europe/Oslo"),
         pd.period_range("2000", periods=80, freq="Q"),
         pd.timedelta_range("0s", periods=80, freq="15min"),
         pd.date_range("2020-01-15", periods=80, freq=pd.DateOffset(months=1)),
@@ -169,3 +170,9 @@ def test_pickles_of_version_0_1_open():
     models, expected = pickle.loads(lzma.decompress((SAVED / "pickles-0.1.xz").read_bytes()))
     for name, model in models.items():
         np.testing.assert_allclose(answers(model), expected[name], atol=1e-4)
+
+
+def test_unusual_column_names_and_the_choice_of_output(path):
+    names = [pd.Timestamp("2020-01-01"), pd.Period("2020Q1"), pd.Interval(0.5, 1)]
+    model = SOM((2, 2)).set_output(transform="pandas").fit(table := pd.DataFrame(X, columns=names))
+    pd.testing.assert_frame_equal(again(model, path).transform(table[names[::-1]]), model.transform(table))
