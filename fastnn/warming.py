@@ -49,11 +49,14 @@ def _memories(X: np.ndarray) -> None:
     for rule in "projection", "hebb", "storkey":
         for count in 3, 100:
             Hopfield(rule).fit(states[:count]).recall(states)
+        for dtype in np.float32, np.float64:
+            Hopfield(rule).fit(states[:3].astype(dtype))
         BrainStateInABox(rule).fit(states[:3]).recall(states)
     Hopfield("hebb").fit(wide := np.resize(states, (2, 2**15))).recall(wide)
     Hopfield("incremental", n_increments=10**5).fit(states[:2]).recall(states)
     for patterns, beta in (states, 1), (states, 5), (X[:100], "auto"), (X[:100].astype(np.float32), "auto"):
-        DenseHopfield(beta=beta).fit(patterns).recall(patterns)
+        memory = DenseHopfield(beta=beta).fit(patterns)
+        memory.recall(patterns.astype(np.float32)), memory.recall(patterns.astype(np.float64))
 
 
 def _annealing(X: np.ndarray) -> None:

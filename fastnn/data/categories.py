@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .cells import Labels, date_error, mixed_error
+from .tables import Table
 
 MOST_CATEGORIES = 1000
 _FEW = 20
@@ -52,13 +53,19 @@ class Tally(NamedTuple):
     has_numbers: bool = False
 
 
-def tally(column: np.ndarray | Labels, name: Any) -> Tally:
-    if isinstance(column, Labels):
-        return Tally(Counter(dict(zip(column.texts, column.counts().tolist(), strict=True))), column.is_declared)
-    is_id = isinstance(name, str) and _ID_NAME.fullmatch(name) and len(column) > _FEW
-    if is_id and (column == np.round(column)).all() and len(np.unique(column)) == len(column):
-        raise ValueError(f"Column {name!r} looks like row ids. Drop it, or rename it if it is a real input.")
-    return Tally(Counter(), has_numbers=bool(column[0] == column[0] or (column == column).any()))
+def tally(column: Labels) -> Tally:
+    return Tally(Counter(dict(zip(column.texts, column.counts().tolist(), strict=True))), column.is_declared)
+
+
+def refuse_row_ids(table: Table) -> None:
+    for place, name in enumerate(table.names or () if table.shape[0] > _FEW else ()):
+        column = table.column(place) if isinstance(name, str) and _ID_NAME.fullmatch(name) else None
+        if (
+            isinstance(column, np.ndarray)
+            and (column == column.round()).all()
+            and len(np.unique(column)) == len(column)
+        ):
+            raise ValueError(f"Column {name!r} looks like row ids. Drop it, or rename it if it is a real input.")
 
 
 def categories_of(tallies: Sequence[Tally], name: Any) -> list[str] | None:

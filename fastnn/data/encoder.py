@@ -1,6 +1,7 @@
 """The encoder that turns a raw table into the inputs of a supervised model."""
 
 import copy
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 from unicodedata import normalize
@@ -10,7 +11,7 @@ from scipy import sparse
 
 from ..kernels.mlp import make_scaling, scale_inputs
 from .blocks import block_rows, blocks, is_ready
-from .categories import Tally, categories_of, tally
+from .categories import Tally, categories_of, refuse_row_ids, tally
 from .cells import Labels, as_numbers, labels_of
 from .parts import LocalParts, Part, Parts
 from .standardizing import SETTLING_ROWS, Standard, trimmed_standard
@@ -24,11 +25,17 @@ _LARGEST_RAW_VALUE = 1e18
 _MOST_CENTRED = 50
 
 
-def _tallies(part: Part) -> list[Tally]:
-    """Of each column; none for a plain array."""
+def _tallies(part: Part) -> tuple[dict[int, Tally], np.ndarray]:
+    """A tally of each column of text, and whether each column has any number."""
     table = part.table
-    is_plain = table.columns is None and table.names is None
-    return [] if is_plain else [tally(table.column(column), table.name(column)) for column in range(table.shape[1])]
+    if table.names is not None:
+        refuse_row_ids(table)
+    if table.columns is None:
+        if sparse.issparse(X := table.matrix) or table.is_stored or not np.isnan(X[:1]).any():
+            return {}, np.ones(table.shape[1], bool)
+        return {}, ~np.isnan(X).all(axis=0)
+    texts = {place: tally(column) for place, column in enumerate(table.columns) if isinstance(column, Labels)}
+    return texts, np.array([not isinstance(c, Labels) and not np.isnan(c).all() for c in table.columns])
 
 
 class Encoder:
@@ -53,9 +60,13 @@ class Encoder:
         self.is_sparse = isinstance(table, Table) and sparse.issparse(table.matrix)
         self.names = list(range(parts.shape[1]) if parts.names is None else parts.names)
         self.categories: dict[int, list[str]] = {}
-        if enabled and all(tallies := parts.map(_tallies)):
-            found = map(categories_of, zip(*tallies, strict=True), self.names)
-            self.categories = {column: texts for column, texts in enumerate(found) if texts}
+        tallies = parts.map(_tallies) if enabled else []
+        for column in sorted(set().union(*(texts for texts, _ in tallies))):
+            found = [
+                texts.get(column) or Tally(Counter(), False, has_numbers[column]) for texts, has_numbers in tallies
+            ]
+            if categories := categories_of(found, self.names[column]):
+                self.categories[column] = categories
         self.numeric = [column for column in range(parts.shape[1]) if column not in self.categories]
         self.clips = enabled and clips and not self.is_sparse
 
@@ -214,7 +225,8 @@ class Encoder:
 
     def dense_blocks(self, table: Table, n_threads: int = 1) -> Iterator[np.ndarray]:
         """The inputs as float64 arrays, even of sparse rows, a block of rows at a time."""
-        for start in range(0, table.shape[0], step := block_rows(self.n_inputs)):
+        # Small blocks stay in the cache from one step to the next.
+        for start in range(0, table.shape[0], step := max(256, block_rows(self.n_inputs) // 8)):
             block = table if step >= table.shape[0] else table.with_rows(slice(start, start + step))
             inputs = self.encode(block, np.float64, n_threads)
             yield inputs.toarray() if sparse.issparse(inputs) else inputs

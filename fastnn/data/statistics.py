@@ -31,7 +31,8 @@ class ColumnStatistics(NamedTuple):
 
 
 def _sparse_moments(X: Any, weights: np.ndarray | None) -> Moments:
-    peak = abs(X).max(axis=0).toarray().ravel()
+    peak = np.zeros(X.shape[1])
+    np.maximum.at(peak, X.indices, np.abs(X.data, dtype=np.float64))
     if weights is None:
         weights = np.ones(X.shape[0])
     elif not weights.all():
@@ -40,7 +41,10 @@ def _sparse_moments(X: Any, weights: np.ndarray | None) -> Moments:
     mean = np.bincount(X.indices, shares * X.data, n_columns) / total
     squares = np.bincount(X.indices, shares * (X.data - mean[X.indices]) ** 2, n_columns)
     squares = squares + np.maximum(total - np.bincount(X.indices, shares, n_columns), 0) * mean**2
-    low, high = (extreme(axis=0).toarray().ravel().astype(np.float64) for extreme in (X.min, X.max))
+    is_full, values = np.bincount(X.indices, minlength=n_columns) == X.shape[0], X.data.astype(np.float64, copy=False)
+    low, high = np.where(is_full, np.inf, 0), np.where(is_full, -np.inf, 0)
+    np.minimum.at(low, X.indices, values)
+    np.maximum.at(high, X.indices, values)
     columns = (np.full(n_columns, total), mean, squares, low, high, np.zeros(n_columns, bool), peak)
     return Moments(*(column[None] for column in columns))
 

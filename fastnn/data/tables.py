@@ -84,8 +84,19 @@ def _read_frame(frame: nw.DataFrame) -> Table:
     return Table(shape, names, columns=[read_series(frame.get_column(name), name) for name in names])
 
 
+def _read_numeric_pandas(X: Any, order: list | None) -> Table | None:
+    """Narwhals would take longer over the schema of a wide frame than a model does over its numbers."""
+    names = X.columns.tolist()
+    if order not in (None, names) or not X.size or not X.columns.is_unique:
+        return None
+    if len(X) > 100 and not all(isinstance(d, np.dtype) and d.kind in "iuf" for d in set(X.dtypes.to_numpy())):
+        return None
+    return Table(X.shape, names, matrix) if (matrix := X.to_numpy()).dtype.kind in "iuf" else None
+
+
 def _read_sparse(X: Any) -> Table:
-    X = check_array(X, accept_sparse="csr", dtype=[np.float64, np.float32], ensure_all_finite=False, input_name="X")
+    if not (X.format == "csr" and X.ndim == 2 and 0 not in X.shape and X.dtype in (np.float32, np.float64)):
+        X = check_array(X, accept_sparse="csr", dtype=[np.float64, np.float32], ensure_all_finite=False, input_name="X")
     if not np.isfinite(X.data).all():
         raise ValueError("Sparse X contains NaN or infinity. Missing values need a dense array or a data frame.")
     X = sparse.csr_array(X)
@@ -128,6 +139,8 @@ def read_table(X: Any, order: list | None = None) -> Table:
         raise ValueError("Only fit and the predictions of SOM, MLPClassifier and MLPRegressor take Chunks.")
     if hasattr(X, "__arrow_c_array__"):  # A batch of a Parquet file.
         X = nw.from_arrow(X, backend="pyarrow")
+    if is_pandas_dataframe(X) and (table := _read_numeric_pandas(X, order)):
+        return table
     if isinstance(X, np.ndarray) or not isinstance(frame := nw.from_native(X, pass_through=True), nw.DataFrame):
         return _read_array(X)
     if order is None or frame.columns == order or set(frame.columns) != set(order):
@@ -161,12 +174,7 @@ def note_columns(model: Any, n_columns: int, names: list | None) -> None:
 
 def match_columns(model: Any, X: Any) -> Table:
     """Read X for a fitted model. Columns are matched by name where both have names, and otherwise by position."""
-    names = model._column_names_
-    # Reading a frame's schema would take most of the time of a prediction for a few rows.
-    is_usual = is_pandas_dataframe(X) and 0 < len(X) <= 100 and X.columns.tolist() == names
-    if is_usual and (matrix := X.to_numpy()).dtype.kind in "iuf":
-        return Table(X.shape, names, matrix)
-    table = read_table(X, names)
+    table = read_table(X, model._column_names_)
     check_columns(model, table.shape[1], table.names)
     return table
 

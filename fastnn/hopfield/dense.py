@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from ..data.arguments import check_choice, check_integer, check_real, check_threads, is_auto
-from ..data.blocks import block_rows, sample_rows, working_dtype
+from ..data.blocks import block_rows, blocks, sample_rows, working_dtype
 from ..data.fitting import all_or_nothing, progress
 from ..kernels.hopfield import dense, pack, signs
 from ..kernels.matmul import matmul
@@ -156,7 +156,7 @@ class DenseHopfield(BaseEstimator):
 
     def _in_blocks(self, settle: Any, rows: np.ndarray, out: np.ndarray) -> np.ndarray:
         with progress(len(rows), "DenseHopfield", "probe", self.verbose) as advance:
-            for start in range(0, len(rows), step := max(96, block_rows(rows.shape[1]))):
+            for start in range(0, len(rows), step := max(384, block_rows(rows.shape[1]) // 4)):
                 out[start : start + step] = settle(rows[start : start + step])
                 advance(len(rows[start : start + step]))
         return out
@@ -170,19 +170,24 @@ class DenseHopfield(BaseEstimator):
 
     def _settle_real(self, probes: np.ndarray, max_steps: int | None = None) -> np.ndarray:
         (most_steps, tol, n_threads), moving = self._limits(), np.arange(len(probes))
-        scaled = (probes - self._centre_) / self._spread_
-        states = before = np.clip(scaled, -1e15, 1e15, out=scaled).astype(self._stored_.rows.dtype)
+        states = before = np.empty(probes.shape, self._stored_.rows.dtype)
+        has_gaps = np.empty(len(probes), bool)
+        for rows, block in blocks(probes, n_threads):
+            has_gaps[rows] = dense.move_rows(block, self._centre_, 1 / self._spread_, states[rows], n_threads)
         beta = min(max(self.beta_ * self._spread_**2, 1e-30), 1e30)
-        if (has_gaps := np.isnan(states).any(axis=1)).any():
+        if has_gaps.any():
             states[has_gaps] = self._from_known_values(states[has_gaps], beta)
-        for _ in range(max_steps or most_steps):
+        for left in range(max_steps or most_steps)[::-1]:
             after = dense.mix(self._stored_, before, beta, 0, n_threads)[0]
-            has_moved = abs(after - before).max(axis=1) > tol
-            states[moving] = after
+            has_moved = abs(after - before).max(axis=1) > tol if left else np.zeros(len(after), bool)
+            states[moving if len(moving) < len(states) else slice(None)] = after
             if not len(moving := moving[has_moved]):
                 break
             before = after[has_moved]
-        return states * self._spread_ + self._centre_
+        out = states if states.dtype == working_dtype(probes) else np.empty(states.shape, working_dtype(probes))
+        for start in range(0, len(out), step := max(1, 2**14 // out.shape[1])):  # In float64, and in the cache.
+            out[start : start + step] = states[start : start + step] * np.float64(self._spread_) + self._centre_
+        return out
 
     def _fields(self, states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The sign of what each neuron gains by being +1, in some scale; and the log of minus the energy."""

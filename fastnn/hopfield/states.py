@@ -7,9 +7,11 @@ import numpy as np
 from narwhals.dependencies import is_pandas_series
 from scipy import sparse
 
+from ..data.blocks import blocks
 from ..data.tables import check_names, read_table
 from ..kernels.arrays import LARGEST_VALUE
 from ..kernels.hopfield import pack, signs, unpack
+from ..kernels.hopfield.bits import HAS_NAN, HAS_NEGATIVE, HAS_OTHER, HAS_ZERO, WORD, pack_floats
 
 _BLOCK_BYTES = 2**19  # Several passes go over each block, so it should stay in the cache.
 
@@ -78,30 +80,36 @@ def read_states(
     dtype = rows.dtype
     if missing is not None:
         rows = np.where(read_mask(missing, "missing", form, len(rows)), np.float32(np.nan), rows)
-    up, unknown, has_zero, has_negative = [], [], False, False
-    for start in range(0, len(rows), step := max(1, _BLOCK_BYTES // rows[0].nbytes)):
-        block = rows[start : start + step]
-        up.append(pack(block > 0))
-        unknown.append(np.zeros_like(up[-1]))
-        if rows.dtype.kind == "f":
-            is_unknown, is_zero, is_negative = np.isnan(block), block == 0, block == -1
-            is_valid: Any = ((block == 1) | is_zero | is_negative | (is_unknown & allows_unknown)).all()
-            unknown[-1] = pack(is_unknown)
-            found: tuple = (is_zero.any(), is_negative.any())
-        else:  # Whole numbers need only their range, which is much quicker.
-            lowest = int(block.min())
-            is_valid, found = lowest >= -1 and block.max() <= 1, (np.count_nonzero(block) < block.size, lowest < 0)
-        if not is_valid:
-            bad = block[~np.isin(block, (-1, 0, 1)) & ~(np.isnan(block) & allows_unknown)][0]
-            raise ValueError(
-                f"The {name} must be booleans, 0 and 1, or -1 and +1, but contain {bad}. Threshold them first."
-            )
-        has_zero, has_negative = has_zero or bool(found[0]), has_negative or bool(found[1])
-    if has_zero and has_negative:
+    up, unknown, found = _pack_floats(rows) if rows.dtype.kind == "f" else _pack_integers(rows)
+    if found & (HAS_OTHER if allows_unknown else HAS_OTHER | HAS_NAN):
+        bad = rows[~np.isin(rows, (-1, 0, 1)) & ~(np.isnan(rows) & allows_unknown)][0]
+        raise ValueError(
+            f"The {name} must be booleans, 0 and 1, or -1 and +1, but contain {bad}. Threshold them first."
+        )
+    if found & HAS_ZERO and found & HAS_NEGATIVE:
         raise ValueError(f"The {name} mix 0 and -1. Use one of them for the low state, and NaN for unknown neurons.")
-    uses_zero = has_zero or dtype.kind in "bu" or (form.uses_zero and not has_negative)
-    gaps = np.concatenate(unknown)
-    return States(np.concatenate(up), gaps if gaps.any() else None, shape, dtype, form._replace(uses_zero=uses_zero))
+    uses_zero = bool(found & HAS_ZERO) or dtype.kind in "bu" or (form.uses_zero and not found & HAS_NEGATIVE)
+    return States(up, unknown if found & HAS_NAN else None, shape, dtype, form._replace(uses_zero=uses_zero))
+
+
+def _pack_floats(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray | None, int]:
+    (up, unknown), found = np.empty((2, len(rows), -(-rows.shape[1] // WORD)), np.uint64), 0
+    for span, block in blocks(rows):
+        found |= pack_floats(block, up[span], unknown[span])
+    return up, unknown, found
+
+
+def _pack_integers(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray | None, int]:
+    """Whole numbers need only their range."""
+    up, found = [], 0
+    for start in range(0, len(rows), step := max(1, _BLOCK_BYTES // rows[0].nbytes)):
+        up.append(pack((block := rows[start : start + step]) > 0))
+        if rows.dtype.kind != "b":
+            lowest, has_zero = int(block.min()), np.count_nonzero(block) < block.size
+            found |= (
+                HAS_ZERO * has_zero | HAS_NEGATIVE * (lowest < 0) | HAS_OTHER * bool(lowest < -1 or block.max() > 1)
+            )
+    return np.concatenate(up), None, int(found)
 
 
 def read_real_states(

@@ -32,25 +32,24 @@ def run_units(
 ) -> bool:
     """Write each unit's sum, each class's highest sum, and the first class with the highest of all.
 
-    A class without units scores 0. `sums` and `scores` may have no rows. Returns whether all numbers were sound.
+    A class without units scores 0. `sums` and `scores` may have no rows. Returns whether the numbers used were sound.
     """
     factors, units = np.ones((len(network.inputs) + 1, _BLOCK)), np.empty((len(network.owners), _BLOCK))
     best, top, floors = np.empty((scores.shape[1], _BLOCK)), np.empty(_BLOCK), np.zeros(scores.shape[1])
     for owner in network.owners:
         floors[owner] = -np.inf
-    cells, is_faulty = X.reshape(-1), False
+    is_faulty = False
     while True:
         start, stop = claim(queue)
         if start >= stop:
             return not is_faulty
         for first in range(start, stop, _BLOCK):
             rows, count = X[first:], np.uintp(min(_BLOCK, stop - first))
-            for cell in range(np.uintp(first * X.shape[1]), np.uintp(min(first + _BLOCK, stop) * X.shape[1])):
-                is_faulty |= bool(abs(np.float64(cells[cell])) > LARGEST_VALUE)
             for k in range(len(network.inputs)):
                 column, fill, centre = np.uintp(network.inputs[k]), network.fills[k], network.centres[k]
                 for i in range(count):
                     x = np.float64(rows[i, column])
+                    is_faulty |= bool(abs(x) > LARGEST_VALUE)
                     factors[k + 1, i] = (x if x == x else fill) - centre
             units[:] = 0
             for term in range(len(network.terms)):
@@ -87,5 +86,5 @@ def run_network(
     X: np.ndarray, network: SigmaPi, sums: np.ndarray, scores: np.ndarray, winners: np.ndarray, n_threads: int = 1
 ) -> bool:
     """`run_units` on as many threads as the work is worth."""
-    work = 20 * (X.shape[1] + len(network.terms))
+    work = 20 * (2 * len(network.inputs) + len(network.terms))
     return all(run_blocks(run_units, (frozen(X), network, sums, scores, winners), len(X), 16 * _BLOCK, work, n_threads))

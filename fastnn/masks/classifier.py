@@ -16,6 +16,7 @@ from ..data.arguments import (
     check_threads,
     is_auto,
 )
+from ..data.blocks import blocks, is_ready
 from ..data.encoder import Encoder
 from ..data.fitting import all_or_nothing, draw_seed, progress
 from ..data.tables import Table, learn_columns, match_columns
@@ -187,8 +188,13 @@ class LPMaskClassifier(ClassifierMixin, BaseEstimator):
             np.empty((n_rows * wants_scores, len(self.classes_))),
         )
         winners = np.zeros(n_rows, np.intp)
-        for rows, block in self._encoder_.unscaled_blocks(table, n_threads):
-            if not run_network(block, self.network_, sums[rows], scores[rows], winners[rows], n_threads):
+        network, pieces = self.network_, self._encoder_.unscaled_blocks(table, n_threads)
+        if self._encoder_.is_plain and table.matrix is not None and not is_ready(table.matrix) and not table.is_stored:
+            used = table.matrix[:, network.inputs]  # The others need no converting.
+            network, pieces = network._replace(inputs=np.arange(used.shape[1])), blocks(used, n_threads)
+        for rows, block in pieces:
+            block = block.toarray() if sparse.issparse(block) else block
+            if not run_network(block, network, sums[rows], scores[rows], winners[rows], n_threads):
                 self._encoder_.check(table)
                 raise ValueError("A mask overflowed: X has values far beyond those it was fitted on.")
         return sums, scores, winners

@@ -67,7 +67,11 @@ class _CascadeNetwork(GrowingNetwork):
         n_inputs, lateral = inputs.shape[1], network.weights[inputs.shape[1] :]
         pieces = []
         for start in range(0, len(inputs), _SLICE_ROWS):
-            sums = matmul(network.weights[:n_inputs].T, inputs[start : start + _SLICE_ROWS].T) + network.biases[:, None]
+            sums = np.add(
+                matmul(inputs[start : start + _SLICE_ROWS], network.weights[:n_inputs]).T,
+                network.biases[:, None],
+                order="C",
+            )
             for place, row in enumerate(sums):
                 row += np.einsum("i,ij->j", lateral[:place, place], sums[: min(place, len(lateral))])
                 if place < len(lateral):

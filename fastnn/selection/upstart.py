@@ -108,7 +108,7 @@ class UpstartClassifier(ClassifierMixin, GrowingNetwork):
 
     def _run(self, network: Tree, inputs: np.ndarray) -> np.ndarray:
         """Class numbers. Among classes with equal votes, the one whose roots are surest wins."""
-        sums = matmul(network.weights.T, inputs.T) + network.biases[:, None]
+        sums = np.add(matmul(inputs, network.weights).T, network.biases[:, None], order="C")
         votes, n_roots = np.where(sums > 0, 1, -1), np.count_nonzero(network.roles == ROOT)
         for unit in range(len(sums) - 1, n_roots - 1, -1):
             votes[network.parents[unit]] += 2 * network.roles[unit] * (votes[unit] > 0)

@@ -44,17 +44,21 @@ class SOMClassifier(ClassifierMixin, MapArguments):
             self.classes_, self.class_counts_ = self.som_.class_counts(X, labels, sample_weight)
         return self
 
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """The class shares of each row's nearest labelled unit. A row without a unit gets those of all rows."""
+    def _shares_and_places(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The class shares of each labelled unit and then of all rows, and each row's place among them."""
         check_is_fitted(self)
         counts = self.class_counts_.reshape(-1, len(self.classes_))
-        labelled = np.flatnonzero(counts.any(axis=1))
-        som = copy.copy(self.som_)
+        labelled, som = np.flatnonzero(counts.any(axis=1)), copy.copy(self.som_)
         som.device, som.n_threads = self.device, self.n_threads
         rows, matcher = som._matched(match_columns(self, readable(X, self.device)), labelled)
         counts = np.vstack([counts[labelled], counts.sum(axis=0)])
-        return (counts / counts.sum(axis=1, keepdims=True))[matcher.all_winners(rows)]
+        return counts / counts.sum(axis=1, keepdims=True), matcher.all_winners(rows)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The class shares of each row's nearest labelled unit. A row without a unit gets those of all rows."""
+        shares, places = self._shares_and_places(X)
+        return shares.take(places, axis=0)
 
     def predict(self, X: Any) -> np.ndarray:
-        numbers = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[numbers]
+        shares, places = self._shares_and_places(X)
+        return self.classes_[shares.argmax(axis=1)][places]

@@ -160,7 +160,7 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MapReading, MapArgu
     def transform(self, X: Any) -> np.ndarray:
         """The position on the map of each row's unit, with the axes in the order of `shape`; NaN if it has none."""
         winners = self.predict(X)
-        return np.vstack([self.grid_.positions, np.full(len(self.grid_.shape), np.nan)])[winners]
+        return np.vstack([self.grid_.positions, np.full(len(self.grid_.shape), np.nan)]).take(winners, axis=0)
 
     @property
     def _n_features_out(self) -> int:

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fastnn.kernels import hopfield
-from fastnn.kernels.hopfield import PatternBits, networks, pack, signs
+from fastnn.kernels.hopfield import PatternBits, bits, networks, pack, signs
 
 from ..reference import hopfield as reference
 from ..strategies import rngs, sizes, threads
@@ -94,3 +94,13 @@ def test_thermal_updates_sample_the_boltzmann_distribution(monkeypatch, rule):
     np.testing.assert_allclose(
         np.bincount(ends[:, 0].astype(int), minlength=16) / len(ends), odds / odds.sum(), atol=0.008
     )
+
+
+@given(st.integers(1, 200), st.sampled_from([np.float32, np.float64]), st.sampled_from([0, -1, np.nan, 0.5, np.inf]))
+def test_packing_floats(n_neurons, dtype, odd):
+    X = np.ones((3, n_neurons), dtype)
+    X[np.random.default_rng(n_neurons).random(X.shape) < 0.3] = X[-1, -1] = odd
+    up, unknown = np.empty((2, 3, -(-n_neurons // 64)), np.uint64)
+    flag = bits.HAS_NAN if odd != odd else {0: bits.HAS_ZERO, -1: bits.HAS_NEGATIVE}.get(odd, bits.HAS_OTHER)
+    assert bits.pack_floats(X, up, unknown) == flag
+    np.testing.assert_array_equal([bits.unpack(up, n_neurons), bits.unpack(unknown, n_neurons)], [X == 1, np.isnan(X)])

@@ -25,4 +25,4 @@ def test_the_network_gives_the_reference_to_the_bit(small_work_is_large, n_rows,
     np.testing.assert_array_equal(scores, best)
     np.testing.assert_array_equal(winners, best.argmax(axis=1))
     X[-1, -1] = np.inf
-    assert not run_network(X, network, sums, scores, winners)
+    assert run_network(X, network, sums, scores, winners) == (n_columns - 1 not in inputs)

@@ -6,20 +6,57 @@ import numpy as np
 
 from ..arrays import frozen, padded_zeros, round_up
 from ..jit import kernel
-from ..simd import Lanes, height, store_rows, tile_loop, width, zeros
+from ..simd import Lanes, absolute, height, lane_numbers, load_part, mask_bits, store_rows, tile_loop, width, zeros
 from ..threads import claim, run_blocks
 
 WORD = 64
 # Rows of overlaps are padded to a multiple of this, which is whole vectors in any dtype.
 PATTERN_PADDING = 32
+HAS_ZERO, HAS_NEGATIVE, HAS_NAN, HAS_OTHER = 1, 2, 4, 8
 
 
 def pack(is_set: np.ndarray) -> np.ndarray:
     """Rows of booleans as rows of words, padded with zeros."""
-    words = np.zeros((len(is_set), -(-is_set.shape[1] // WORD)), np.uint64)
-    packed = np.packbits(is_set, axis=1, bitorder="little")
-    words.view(np.uint8)[:, : packed.shape[1]] = packed
-    return words
+    n_words = -(-is_set.shape[1] // WORD)
+    if is_set.shape[1] % WORD:  # One long run packs much faster than many rows.
+        is_set, short = np.zeros((len(is_set), n_words * WORD), bool), is_set
+        is_set[:, : short.shape[1]] = short
+    return np.packbits(is_set, bitorder="little").view(np.uint64).reshape(len(is_set), n_words)
+
+
+@kernel
+def _pack_floats(queue: np.ndarray, X: np.ndarray, up: np.ndarray, unknown: np.ndarray) -> int:
+    like, n_neurons, none = zeros(X, 1, 1), X.shape[1], np.uint64(0)
+    zero, negative, missing, other = none, none, none, none
+    while True:
+        start, stop = claim(queue)
+        if start >= stop:
+            return (
+                (zero > 0) * HAS_ZERO
+                + (negative > 0) * HAS_NEGATIVE
+                + (missing > 0) * HAS_NAN
+                + (other > 0) * HAS_OTHER
+            )
+        for row in range(start, stop):
+            for word in range(up.shape[1]):
+                ones, gaps = none, none
+                for k in range(word * WORD, min((word + 1) * WORD, n_neurons), width(like)):
+                    x, shift = load_part(like, X, row * n_neurons + k, n_neurons - k), np.uint64(k % WORD)
+                    ones, gaps = ones | mask_bits(x == 1) << shift, gaps | mask_bits(x != x) << shift
+                    zero |= mask_bits((x == 0) & (lane_numbers(like) < n_neurons - k))
+                    negative |= mask_bits(x == -1)
+                    other |= mask_bits((absolute(x) > 0) & (absolute(x) != 1))
+                up[row, word], unknown[row, word] = ones, gaps
+                missing |= gaps
+
+
+def pack_floats(X: np.ndarray, up: np.ndarray, unknown: np.ndarray, n_threads: int = 1) -> int:
+    """Set the bits of the cells that are 1, and of those that are NaN. Returns the flags of what else there is."""
+    return int(
+        np.bitwise_or.reduce(
+            run_blocks(_pack_floats, (frozen(X), up, unknown), len(X), 256, 10 * X.shape[1] + 100, n_threads)
+        )
+    )
 
 
 def unpack(words: np.ndarray, n_neurons: int) -> np.ndarray:

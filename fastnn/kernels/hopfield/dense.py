@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import aligned_zeros, padded_zeros, round_up
+from ..arrays import aligned_zeros, frozen, padded_zeros, round_up
 from ..jit import inlined, inner, kernel
 from ..matmul import ADD_BIAS, PLAIN, multiply
 from ..simd import (
@@ -31,6 +31,7 @@ _PROBES, _SPARE = 96, 16
 _NEGLIGIBLE = 1e-22
 # The notes on a probe: its highest score, and the sums of its weights, of 2 F(s) - F(s - 2) - F(s + 2), and of F(s).
 PEAK, TOTAL, SELF_TERM, ENERGY = range(4)
+_FARTHEST = 1e15
 
 
 def _widened(rows: np.ndarray, dtype: Any) -> np.ndarray:
@@ -197,3 +198,30 @@ def mix(
     arguments = (_widened(probes, dtype), patterns.columns, patterns.rows, float(beta), degree, out, notes)
     run_blocks(_mix_blocks, arguments, n_probes, block, patterns.rows.nbytes / 2, n_threads)
     return out[:, : probes.shape[1]], notes
+
+
+@kernel
+def _move_rows(
+    queue: np.ndarray, X: np.ndarray, centre: np.ndarray, gain: float, out: np.ndarray, has_gaps: np.ndarray
+) -> None:
+    while True:
+        start, stop = claim(queue)
+        if start >= stop:
+            return
+        for row in range(np.uintp(start), np.uintp(stop)):
+            n_gaps = 0
+            for column in range(np.uintp(X.shape[1])):
+                x = (X[row, column] - centre[column]) * gain
+                out[row, column], n_gaps = (
+                    _FARTHEST if x > _FARTHEST else -_FARTHEST if x < -_FARTHEST else x,
+                    n_gaps + (x != x),
+                )
+            has_gaps[row] = n_gaps > 0
+
+
+def move_rows(X: np.ndarray, centre: np.ndarray, gain: float, out: np.ndarray, n_threads: int = 1) -> np.ndarray:
+    """Write (X - centre) gain, held within what float32 can square, and say which rows have a NaN."""
+    has_gaps = np.empty(len(X), bool)
+    arguments = (frozen(X), frozen(centre, np.float64), float(gain), out, has_gaps)
+    run_blocks(_move_rows, arguments, len(X), 64, 20 * X.shape[1], n_threads)
+    return has_gaps

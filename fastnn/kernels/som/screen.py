@@ -27,6 +27,7 @@ GROUP, K_BLOCK = 16, max(1, VECTOR_BYTES // 16)
 # Long sums are taken in chunks of this many columns, which tightens the bound on their rounding.
 CHUNK = 64
 _MOST_DIRECTIONS = 48
+PROJECTING_WORK = 5e7  # The multiply-adds that take as long as finding the directions.
 
 
 class Screen(NamedTuple):
@@ -175,6 +176,15 @@ def _grouped_factors(features: np.ndarray, multiplier: int) -> np.ndarray:
     return factors
 
 
+def _is_worth_projecting(n_rows: int, n_units: int, n_columns: int) -> bool:
+    return (
+        n_rows >= 1000
+        and n_units >= 64
+        and 6 <= n_columns <= 50_000
+        and n_rows * n_units * n_columns >= PROJECTING_WORK
+    )
+
+
 def build_screen(
     codebook: np.ndarray,
     metric: int,
@@ -207,7 +217,7 @@ def build_screen(
         return None
     if marks_missing:
         features = np.hstack([features, features**2 / 2])
-    elif metric != MANHATTAN and min(n_rows / 1000, n_units / 64, n_columns / 6, 50_000 / n_columns) >= 1:
+    elif metric != MANHATTAN and _is_worth_projecting(n_rows, n_units, n_columns):
         rows, row_sizes = centred(sample, centre, gain, metric)
         if len(usable := np.flatnonzero(row_sizes < 1e20)):
             usable = np.resize(usable, N_SAMPLE_ROWS)
