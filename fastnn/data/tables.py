@@ -86,12 +86,12 @@ def _read_frame(frame: nw.DataFrame) -> Table:
 
 def _read_numeric_pandas(X: Any, order: list | None) -> Table | None:
     """Narwhals would take longer over the schema of a wide frame than a model does over its numbers."""
-    names = X.columns.tolist()
-    if order not in (None, names) or not X.size or not X.columns.is_unique:
+    names, n_rows = X.columns.tolist(), len(X)
+    if not (n_rows and names and (names == order or (order is None and X.columns.is_unique))):
         return None
-    if len(X) > 100 and not all(isinstance(d, np.dtype) and d.kind in "iuf" for d in set(X.dtypes.to_numpy())):
+    if n_rows > 100 and not all(isinstance(d, np.dtype) and d.kind in "iuf" for d in set(X.dtypes.to_numpy())):
         return None
-    return Table(X.shape, names, matrix) if (matrix := X.to_numpy()).dtype.kind in "iuf" else None
+    return Table(matrix.shape, names, matrix) if (matrix := X.to_numpy()).dtype.kind in "iuf" else None
 
 
 def _read_sparse(X: Any) -> Table:
@@ -135,9 +135,9 @@ def read_table(X: Any, order: list | None = None) -> Table:
         return X
     if sparse.issparse(X):
         return _read_sparse(X)
-    if hasattr(X, "_spilled"):
+    if hasattr(type(X), "_spilled"):
         raise ValueError("Only fit and the predictions of SOM, MLPClassifier and MLPRegressor take Chunks.")
-    if hasattr(X, "__arrow_c_array__"):  # A batch of a Parquet file.
+    if hasattr(type(X), "__arrow_c_array__"):  # A batch of a Parquet file.
         X = nw.from_arrow(X, backend="pyarrow")
     if is_pandas_dataframe(X) and (table := _read_numeric_pandas(X, order)):
         return table

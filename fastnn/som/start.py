@@ -17,6 +17,7 @@ from .settings import MOST_WEIGHTS, Settings
 from .space import column_scales
 
 _N_DIRECTIONS, _N_ITERATIONS = 12, 8
+MOST_CURVE_ROWS = 480
 _MOST_AUTO_UNITS, _MOST_SAMPLE_CELLS = 2500, 2**24
 _SIZING_ROWS = (_MOST_AUTO_UNITS // 5) ** 2
 
@@ -40,6 +41,8 @@ def sample_size(settings: Settings, n_cells: float) -> int:
     n_units = _MOST_AUTO_UNITS if settings.shape is None else math.prod(settings.shape)
     is_judged = settings.shape is None or settings.may_polish
     wanted = _SIZING_ROWS if is_judged or settings.scale == "robust" else _pca_rows(n_cells)
+    if not is_judged and settings.scale != "robust" and isinstance(settings.init, np.ndarray):
+        return MOST_CURVE_ROWS
     needed = 2 * n_units * (is_judged or (isinstance(settings.init, str) and settings.init == "sample"))
     return max(min(wanted, int(_MOST_SAMPLE_CELLS / n_cells)), _pca_rows(n_cells), needed)
 

@@ -16,8 +16,9 @@ from ..kernels.som.polish import N_BEST, PolishRule, Strengths
 from .devices import matcher_type
 from .settings import Settings
 from .space import Matcher, Space
+from .start import MOST_CURVE_ROWS
 
-_CURVE_ROWS = (96, 480)  # The fewest, for wide rows, and the most.
+_CURVE_ROWS = (96, MOST_CURVE_ROWS)  # The fewest, for wide rows, and the most.
 POLISH_EPOCHS, _POLISH_ROWS_PER_UNIT = 30, 60
 
 

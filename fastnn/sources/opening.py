@@ -14,7 +14,7 @@ from ..data.targets import check_length, require_targets
 
 
 def is_dask(X: Any) -> bool:
-    return hasattr(X, "__dask_graph__") and hasattr(X, "to_delayed")
+    return hasattr(type(X), "__dask_graph__") and hasattr(X, "to_delayed")
 
 
 def gathered(values: Any) -> Any:

@@ -137,3 +137,9 @@ def test_values_without_a_distance_are_refused(metric, value):
     X[77, 3] = value
     with pytest.raises(ValueError, match="infinity"):
         NearestUnits(codebook, METRICS[metric]).winners(X)
+
+
+def test_sample_rows_that_are_units_do_not_mislead_the_choice_of_rank():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2000, 8)) @ rng.normal(size=(8, 32))
+    assert len(build_screen(X, EUCLIDEAN, X[:32], 10**6, has_missing=False).basis) >= 7

@@ -125,7 +125,9 @@ def _cheapest_rank(
     """How many directions make the search of rows like these cheapest; 0 if the full table does."""
     (n_units, n_columns), ranks = units.shape, np.arange(1, len(basis) + 1)
     errors = _projection_error(n_columns, ranks)
-    limits = (sizes[:, None] - 2 * matmul(units, rows.T, n_threads)).min(axis=0)
+    keys = sizes[:, None] - 2 * matmul(units, rows.T, n_threads)
+    # A row that a unit started on would make any rank look enough, so it counts with its next unit.
+    limits = keys.min(axis=0, initial=NEVER / 2, where=keys > (1e-9 - 1) * row_sizes)
     along = matmul(basis, rows.T)
     outside = np.sqrt(np.maximum(row_sizes - np.cumsum(along**2, axis=0), 0) + np.outer(errors, row_sizes))
     counts = np.zeros((len(basis), len(rows)), np.float32)
