@@ -29,7 +29,7 @@ def _maps(X: np.ndarray) -> None:
     variants: list[dict[str, Any]] = [{"neighborhood": "bubble"}, {"metric": "cosine"}, {"metric": "manhattan"}]
     for table in _tables(X):
         for options in [{}, {"algorithm": "online"}, *variants]:
-            som = SOM((12, 12), n_epochs=1, **options).fit(table)
+            som = SOM((22, 22), n_epochs=1, **options).fit(table)
             som.topographic_error(table)
             som.predict(table[:1])
         SOM(scale="standard").fit(table[:300])

@@ -46,6 +46,5 @@ def test_links_lead_somewhere():
     for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
         for path, anchor in re.findall(r"\]\(([\w./-]+)(?:#([\w-]+))?\)", page.read_text()):
             assert (page.parent / path).exists()
-            assert not anchor or f"# {anchor.replace('-', ' ')}\n" in (page.parent / path).read_text().lower().replace(
-                "-", " "
-            )
+            titles = re.findall(r"^#+ (.*)", (page.parent / path).read_text().lower(), re.M) if anchor else [""]
+            assert anchor in [re.sub(r"[^\w-]", "", title.replace(" ", "-")) for title in titles]

@@ -185,7 +185,7 @@ class DenseHopfield(BaseEstimator):
                 break
             before = after[has_moved]
         out = states if states.dtype == working_dtype(probes) else np.empty(states.shape, working_dtype(probes))
-        for start in range(0, len(out), step := max(1, 2**14 // out.shape[1])):  # In float64, and in the cache.
+        for start in range(0, len(out), step := max(1, 2**14 // probes.shape[1])):  # In float64, and in the cache.
             out[start : start + step] = states[start : start + step] * np.float64(self._spread_) + self._centre_
         return out
 

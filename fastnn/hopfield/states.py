@@ -105,7 +105,7 @@ def _pack_integers(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray | None, int
     for start in range(0, len(rows), step := max(1, _BLOCK_BYTES // rows[0].nbytes)):
         up.append(pack((block := rows[start : start + step]) > 0))
         if rows.dtype.kind != "b":
-            lowest, has_zero = int(block.min()), np.count_nonzero(block) < block.size
+            lowest, has_zero = int(block.min()), bool(np.count_nonzero(block) < block.size)
             found |= (
                 HAS_ZERO * has_zero | HAS_NEGATIVE * (lowest < 0) | HAS_OTHER * bool(lowest < -1 or block.max() > 1)
             )

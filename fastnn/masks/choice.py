@@ -80,7 +80,8 @@ class Folds:
         self._ranks, self._is_own, self.is_outlier = np.argsort(order), is_own, is_outlier
         order, everything = order[np.argsort(classes[order], kind="stable")], np.arange(len(classes))
         self.sample = self._training(everything)
-        if len(classes) < _FEWEST_ROWS or min(is_own.sum(), (~is_own).sum()) < _N_FOLDS:
+        self.are_too_few = len(classes) < _FEWEST_ROWS or min(is_own.sum(), (~is_own).sum()) < _N_FOLDS
+        if self.are_too_few:
             self.splits = [(self.sample, everything)]
             return
         n_used = min(_N_FOLDS, -(-_ENOUGH_VALIDATED * _N_FOLDS // len(classes)))
@@ -113,7 +114,7 @@ class Search:
     def __init__(self, examples: Examples, folds: Folds, choices: Choices, seed: int, n_threads: int) -> None:
         self.choices, self.seed, self.n_threads, self.trials = choices, seed, n_threads, list[Trial]()
         self.splits = [(_sampled(examples, train), _sampled(examples, held)) for train, held in folds.splits]
-        self.sample = _sampled(examples, folds.sample)
+        self.sample, self._can_overfit = _sampled(examples, folds.sample), not folds.are_too_few
         share, weights = self.sample.weights[self.sample.signs > 0].sum(), self.sample.weights
         unit = max(np.sqrt(2 * min(share, 1 - share) * np.square(weights).sum()), 1e-9)
         self.blind_loss = min(share, 1 - share)
@@ -150,7 +151,7 @@ class Search:
             )
             best = min(path[:-1], key=lambda trial: trial.loss, default=None)
             # One step without a gain may be luck, unless it is clearly worse or the program is costly.
-            has_stalled = best is not None and best.size > 1.5 and trial.loss > 0.99 * best.loss
+            has_stalled = self._can_overfit and best is not None and best.size > 1.5 and trial.loss > 0.99 * best.loss
             if has_stalled and best is path[-2] and n_masks == 1 and len(self.splits) == _N_FOLDS:
                 has_stalled = trial.loss - best.loss > trial.error_against(best)
             is_hopeless = n_masks > 1 and len(path) > 1 and 2.5 * trial.loss - 1.5 * path[-2].loss > self.best.loss

@@ -27,6 +27,7 @@ def test_the_worked_example():
     model = LPMaskClassifier().fit(X, y)
     np.testing.assert_array_equal(model.decision_function(X), 3 - 2 * np.square(X).sum(axis=1))
     assert (model.n_parameters_, model.masks_[0]["form"]) == (3, "squares")
+    assert LPMaskClassifier(max_masks=1).fit(X, y).rules() == model.rules()
 
 
 @pytest.mark.parametrize(("mask", "label", "n_useless"), [("linear", True, 0), ("auto", False, 0), ("auto", True, 8)])

@@ -192,7 +192,7 @@ def test_polishing_lowers_both_errors(metric):
         ({"metric": "chebyshev"}, "metric must be one of"),
         ({"init": np.zeros((2, 2, 5))}, "init array has shape"),
         ({"init": np.full((2, 2, 2), np.nan)}, "init array contains NaN"),
-        ({"device": "cuda"}, "device"),
+        ({"device": "gpu"}, "device"),
         ({"n_threads": 0}, "n_threads"),
     ],
 )

@@ -25,7 +25,7 @@ def pack(is_set: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _pack_floats(queue: np.ndarray, X: np.ndarray, up: np.ndarray, unknown: np.ndarray) -> int:
+def _pack_floats(queue: np.ndarray, X: np.ndarray, up: np.ndarray, unknown: np.ndarray) -> Any:
     like, n_neurons, none = zeros(X, 1, 1), X.shape[1], np.uint64(0)
     zero, negative, missing, other = none, none, none, none
     while True:
