@@ -14,6 +14,7 @@ from scipy import sparse
 
 from ..data.parts import Part
 from ..kernels.mlp import ADAM, Solver
+from ..kernels.random import shuffled_copies
 from .lessons import Course, Examples, Job, Lessons, MemoryLessons, Validator
 from .networks import Networks
 from .streaming import held_picks, mean_gradient, weighted_gradient
@@ -27,14 +28,12 @@ _FEWEST_ROUNDS, _MOST_BOOST = 16, 4
 
 
 def _cut(part: Part, n_pieces: int, prepare: Callable, held: np.ndarray, seed: int) -> list[Examples]:
-    examples, aside = prepare(part, True), part.own(held)
-    order = np.random.default_rng([seed, part.offset]).permutation(np.setdiff1d(examples.used, aside, True))
-    # Rolling keeps the first shards from getting every spare row.
-    pieces = np.array_split(order, n_pieces)
-    return [
-        examples.only(np.sort(rows))
-        for rows in (*pieces[part.offset % n_pieces :], *pieces[: part.offset % n_pieces], aside)
-    ]
+    examples, rng = prepare(part, True), np.random.default_rng([seed, part.offset])
+    pieces = rng.integers(n_pieces, size=len(examples.targets), dtype=np.uint16)  # NumPy sorts these by radix.
+    pieces[part.own(held)] = n_pieces
+    pieces = pieces[examples.used]
+    ends = np.cumsum(np.bincount(pieces, minlength=n_pieces + 1))
+    return [examples.only(rows) for rows in np.split(examples.used[np.argsort(pieces, kind="stable")], ends[:-1])]
 
 
 def _join(*pieces: Examples) -> Examples:
@@ -51,7 +50,8 @@ def _n_used(examples: Examples) -> int:
 def _train_copy(
     shard: Examples, span: slice, seed: int, network: Networks, job: Job, solver: Solver, steps: tuple, n_threads: int
 ) -> tuple:
-    rows = (np.random.default_rng(seed).permutation(shard.used) if job.settings.shuffle else shard.used)[span]
+    is_sampled = job.settings.shuffle and span.stop - span.start < len(shard.used)
+    rows = (shuffled_copies(np.array(shard.used), 1, seed)[0] if is_sampled else np.array(shard.used))[span]
     lessons = MemoryLessons(network, job._replace(examples=shard._replace(used=rows)), n_threads)
     return len(rows), lessons.run_epochs(1, solver, steps, seed + span.start)[0], network.unpadded(network.rows)
 

@@ -26,7 +26,8 @@ class Examples(NamedTuple):
     def only(self, rows: np.ndarray) -> "Examples":
         """A copy of some rows."""
         weights = None if self.weights is None else self.weights[rows]
-        return Examples(self.X[rows], self.scaling, self.targets[rows], weights, np.arange(len(rows)))
+        X = self.X.take(rows, axis=0) if isinstance(self.X, np.ndarray) else self.X[rows]
+        return Examples(X, self.scaling, self.targets.take(rows, axis=0), weights, np.arange(len(rows)))
 
 
 class Job(NamedTuple):
