@@ -2,8 +2,11 @@
 
 from functools import partial
 
-from .races import RACES
+from . import races
+from .races import applied
 from .tracking import Tracked
+
+RACES = races.RACES | applied.RACES
 
 
 class Races(Tracked):

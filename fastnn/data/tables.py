@@ -84,12 +84,15 @@ def _read_frame(frame: nw.DataFrame) -> Table:
     return Table(shape, names, columns=[read_series(frame.get_column(name), name) for name in names])
 
 
-def _read_numeric_pandas(X: Any, order: list | None) -> Table | None:
+def _read_numeric_pandas(X: Any, order: list | None, is_for_fitted: bool) -> Table | None:
     """Narwhals would take longer over the schema of a wide frame than a model does over its numbers."""
     names, n_rows = X.columns.tolist(), len(X)
     if not (n_rows and names and (names == order or (order is None and X.columns.is_unique))):
         return None
-    if n_rows > 100 and not all(isinstance(d, np.dtype) and d.kind in "iuf" for d in set(X.dtypes.to_numpy())):
+    # A fitted model knows which columns are categories, and on a few rows even the dtypes would take most of the time.
+    if (n_rows > 100 or not is_for_fitted) and not all(
+        isinstance(d, np.dtype) and d.kind in "iuf" for d in set(X.dtypes.to_numpy())
+    ):
         return None
     return Table(matrix.shape, names, matrix) if (matrix := X.to_numpy()).dtype.kind in "iuf" else None
 
@@ -129,7 +132,7 @@ def _read_array(X: Any) -> Table:
     return Table(X.shape, columns=[read_objects(column.tolist(), i) for i, column in enumerate(X.T)])
 
 
-def read_table(X: Any, order: list | None = None) -> Table:
+def read_table(X: Any, order: list | None = None, is_for_fitted: bool = False) -> Table:
     """Check the form of X. A frame that has just the columns named in `order` is put in that order."""
     if isinstance(X, Table):
         return X
@@ -139,7 +142,7 @@ def read_table(X: Any, order: list | None = None) -> Table:
         raise ValueError("Only fit and the predictions of SOM, MLPClassifier and MLPRegressor take Chunks.")
     if hasattr(type(X), "__arrow_c_array__"):  # A batch of a Parquet file.
         X = nw.from_arrow(X, backend="pyarrow")
-    if is_pandas_dataframe(X) and (table := _read_numeric_pandas(X, order)):
+    if is_pandas_dataframe(X) and (table := _read_numeric_pandas(X, order, is_for_fitted)):
         return table
     if isinstance(X, np.ndarray) or not isinstance(frame := nw.from_native(X, pass_through=True), nw.DataFrame):
         return _read_array(X)
@@ -174,7 +177,7 @@ def note_columns(model: Any, n_columns: int, names: list | None) -> None:
 
 def match_columns(model: Any, X: Any) -> Table:
     """Read X for a fitted model. Columns are matched by name where both have names, and otherwise by position."""
-    table = read_table(X, model._column_names_)
+    table = read_table(X, model._column_names_, is_for_fitted=True)
     check_columns(model, table.shape[1], table.names)
     return table
 

@@ -174,3 +174,11 @@ def test_durations_are_refused_as_targets():
 def test_both_spellings_of_an_accent_are_one_category():
     table = pd.DataFrame({"city": ["K\u00f6ln", "Ko\u0308ln", "Oslo"] * 4})
     assert MLPRegressor(max_iter=1).fit(table, range(12)).input_names_ == ["city=K\u00f6ln", "city=Oslo"]
+
+
+@pytest.mark.parametrize("n_rows", [12, 120])
+def test_numbers_declared_as_categories_are_categories(n_rows):
+    table = pd.DataFrame({"code": pd.Categorical(np.arange(n_rows) % 2)})
+    model = MLPRegressor(max_iter=1).fit(table, range(n_rows))
+    assert model.input_names_ == ["code=0", "code=1"]
+    np.testing.assert_array_equal(model.predict(table[:2]), model.predict(table)[:2])

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fastnn.kernels import hopfield
-from fastnn.kernels.hopfield import PatternBits, bits, networks, pack, signs
+from fastnn.kernels.hopfield import PatternBits, bits, dense, networks, pack, signs
 
 from ..reference import hopfield as reference
 from ..strategies import rngs, sizes, threads
@@ -104,3 +104,11 @@ def test_packing_floats(n_neurons, dtype, odd):
     flag = bits.HAS_NAN if odd != odd else {0: bits.HAS_ZERO, -1: bits.HAS_NEGATIVE}.get(odd, bits.HAS_OTHER)
     assert bits.pack_floats(X, up, unknown) == flag
     np.testing.assert_array_equal([bits.unpack(up, n_neurons), bits.unpack(unknown, n_neurons)], [X == 1, np.isnan(X)])
+
+
+@given(st.integers(1, 70), st.sampled_from([np.float32, np.float64]))
+def test_moving_rows(n_columns, dtype):
+    X, centre = np.random.default_rng(n_columns).normal(size=(2, 4, n_columns)).astype(dtype)
+    X[1, -1], X[2, 0], out = np.nan, -1e30, np.empty(X.shape)
+    np.testing.assert_array_equal(dense.move_rows(X, centre[0], 0.25, out), [False, True, False, False])
+    np.testing.assert_array_equal(out, np.clip((X - centre[0].astype(float)) / 4, -1e15, 1e15))

@@ -166,6 +166,18 @@ def test_ctrl_c_leaves_a_usable_model(monkeypatch, options):
     assert model.score(X, Y) > 0.6
 
 
+@pytest.mark.parametrize("options", [{"dropout": 0.2}, {"solver": "sgd", "learning_rate": "adaptive", "tol": 0.01}])
+def test_epochs_that_share_a_call_give_the_same_bits(monkeypatch, options):
+    def learned():
+        settings = NAMED | {"max_iter": 60, "batch_size": 70, "n_iter_no_change": 4, "alpha": 0.1} | options
+        model = MLPClassifier(**settings).fit(X, Y, 1 + np.arange(len(X)) % 3)
+        return np.concatenate([*model.coefs_, model.loss_curve_], axis=None)
+
+    together = learned()
+    monkeypatch.setattr(Trainer, "most_epochs", lambda *_: 1)
+    np.testing.assert_array_equal(learned(), together)
+
+
 def test_one_row_gets_what_it_gets_in_a_batch():
     model = MLPClassifier(random_state=0).fit(X, Y)
     np.testing.assert_array_equal(
