@@ -203,7 +203,7 @@ def test_impossible_arguments_are_named_and_leave_the_map_as_it_was(rng, options
     with pytest.raises(ValueError, match=message):
         som.set_params(**options).fit(X + 1)
     assert som.weights_ is weights
-    np.testing.assert_array_equal(som.set_params(n_threads=None).predict(X), winners)
+    np.testing.assert_array_equal(som.set_params(n_threads=None, device="cpu").predict(X), winners)
 
 
 @pytest.mark.parametrize(
