@@ -50,7 +50,8 @@ class Table:
                 cells[place] = labels._replace(codes=np.nan_to_num(cells[place], nan=-1).astype(np.intp))
             return Table(matrix.shape, self.names, columns=cells)
         columns = [c.with_rows(rows) if isinstance(c, Labels) else c[rows] for c in self.columns]
-        return replace(self, shape=(len(np.arange(self.shape[0])[rows]), self.shape[1]), columns=columns)
+        n_rows = len(columns[0].codes if isinstance(columns[0], Labels) else columns[0])
+        return replace(self, shape=(n_rows, self.shape[1]), columns=columns)
 
     def with_columns(self, kept: np.ndarray) -> "Table":
         """`kept` lists distinct columns in order."""

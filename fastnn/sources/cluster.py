@@ -51,10 +51,6 @@ def as_chunks(X: Any) -> Chunks:
     return Chunks(lambda: (block.compute() for block in blocks))
 
 
-def computed(*values: Any) -> tuple:
-    return dask.compute(*values, traverse=False)
-
-
 def _aligned(client: Client, values: Any, lengths: list[int], name: str) -> list:
     """Blocks of targets or weights with the lengths of those of X."""
     if hasattr(values, "to_dask_array"):

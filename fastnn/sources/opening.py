@@ -34,7 +34,7 @@ def open_parts(model: Any, X: Any, y: Any, sample_weight: Any, *, is_first: bool
             parts = cluster.open_collection(client, X, y, sample_weight, order)
             (note_columns if is_first else check_columns)(model, parts.shape[1], parts.names)
             return parts
-        X, y, sample_weight = cluster.as_chunks(X), *cluster.computed(y, sample_weight)
+        X, y, sample_weight = cluster.as_chunks(X), gathered(y), gathered(sample_weight)
     if isinstance(X, Chunks):
         X, own_y, own_weights = X._spilled(order)
         if (y is not None and own_y is not None) or (sample_weight is not None and own_weights is not None):
