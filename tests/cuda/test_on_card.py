@@ -1,6 +1,5 @@
 """These run on a card, and `test_without_card.py` runs them on Numba's simulator."""
 
-import os
 import pickle
 
 import numpy as np
@@ -12,22 +11,22 @@ from scipy import sparse
 from fastnn import SOM, SOMClassifier
 
 from ..reference import som as reference
+from .conftest import IS_SIMULATED
 
 pytestmark = pytest.mark.cuda
-IS_SIMULATED = os.environ.get("NUMBA_ENABLE_CUDASIM") == "1"
 N_ROWS = 50 if IS_SIMULATED else 5000
 X = np.random.default_rng(0).normal(size=(N_ROWS, 3))
 
 
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
-    from fastnn.kernels.cuda import batch, launch, rows
+    from fastnn.kernels.cuda import feed, sums
 
-    monkeypatch.setattr(rows, "BLOCK_BYTES", 45 * N_ROWS)
-    monkeypatch.setattr(batch, "_ROWS_PER_SLAB", 5)
-    if IS_SIMULATED:  # Each is a Python thread there.
-        monkeypatch.setattr(launch, "THREADS", 2)
-        monkeypatch.setattr(launch, "MOST_BLOCKS", 2)
+    monkeypatch.setattr(feed, "BLOCK_BYTES", 55 * N_ROWS)
+    monkeypatch.setattr(feed, "PIECE_BYTES", 2 * N_ROWS)
+    monkeypatch.setattr(sums, "LEAST_SLAB_ROWS", 3)
+    monkeypatch.setattr(sums, "WALKERS", 100 if IS_SIMULATED else 2000)
+    monkeypatch.setattr("fastnn.som.card.MOST_CURVE_ROWS", 10)
 
 
 def awkward_rows(rng, n_rows, n_columns, dtype, offset, has_gaps):
@@ -40,10 +39,33 @@ def awkward_rows(rng, n_rows, n_columns, dtype, offset, has_gaps):
     return rows
 
 
-@settings(max_examples=25)
+@pytest.mark.parametrize("has_gaps", [False, True])
+def test_a_search_that_projects(small_work_is_large, has_gaps):
+    from fastnn.kernels.som import EUCLIDEAN
+    from fastnn.som.card import CardMatcher
+    from fastnn.som.space import Space
+
+    rng, n_units = np.random.default_rng(0), 70 if IS_SIMULATED else 1000
+    both = rng.normal(size=(N_ROWS + n_units, 11)) @ rng.normal(size=(11, 150)) + 5
+    rows, codebook = both[:N_ROWS] + 0.3 * rng.normal(size=(N_ROWS, 150)), both[N_ROWS:]
+    rows[1, 3] = np.nan if has_gaps else 0  # On a card, the sample misses it.
+    matcher = CardMatcher(codebook, Space(EUCLIDEAN, np.ones(150)), 10**6, 1)
+    expected = np.argsort(reference.distances(rows, codebook))
+    np.testing.assert_array_equal(matcher.all_winners(rows), expected[:, 0])
+    np.testing.assert_array_equal(matcher.measure(rows, 4)[0], expected[:, :4])
+    assert matcher._search.rank > 8
+
+
+@pytest.mark.parametrize("size", [1e-60, 1e60])
+def test_values_that_float32_cannot_hold(size):
+    som = SOM(20, init=X[:20] * size, n_epochs=0, device="cuda").fit(X * size)
+    np.testing.assert_array_equal(som.predict(X * size), reference.winners(X, X[:20]))
+
+
+@settings(max_examples=25 if IS_SIMULATED else 300)
 @given(
-    st.sampled_from([1, 2, 15, 16, 17, 40]),
-    st.sampled_from([1, 2, 5, 23]),
+    st.sampled_from([1, 2, 15, 16, 17, 40] + [24, 25, 131] * (not IS_SIMULATED)),
+    st.sampled_from([1, 2, 5, 23] + [129, 700] * (not IS_SIMULATED)),
     st.sampled_from(["euclidean", "cosine"]),
     st.sampled_from([(np.float32, 0), (np.float32, 1e4), (np.float64, 0), (np.float64, 1e4)]),
     st.booleans(),
@@ -74,7 +96,7 @@ def test_the_search_finds_the_true_nearest_units(n_columns, n_units, metric, kin
         {"shape": (3, 4), "topology": "hexagonal", "neighborhood": "cut_gaussian"},
     ],
 )
-@pytest.mark.parametrize(("n_columns", "has_gaps"), [(3, True), (18, False)])
+@pytest.mark.parametrize(("n_columns", "has_gaps"), [(7, True), (18, False)])
 def test_training_gives_the_processors_map(options, n_columns, has_gaps):
     rows = awkward_rows(np.random.default_rng(1), N_ROWS, n_columns, np.float32, 3, has_gaps)
     rows[:, 0] += np.linspace(0, 1, N_ROWS)
@@ -97,7 +119,7 @@ def test_streaming_and_repeating_give_the_same_bits(monkeypatch):
         return SOM((3, 3), n_epochs=3, device="cuda").fit(X).weights_.tobytes()
 
     results = {weights(), weights()}
-    monkeypatch.setattr("fastnn.kernels.cuda.rows.RESIDENT_SHARE", 0)
+    monkeypatch.setattr("fastnn.kernels.cuda.feed.RESIDENT_SHARE", 0)
     assert results == {weights()}
 
 

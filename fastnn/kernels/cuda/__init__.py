@@ -1,1 +1,1 @@
-"""The batch map on NVIDIA cards. The kernels use only plain arrays, `cuda.grid` and local arrays."""
+"""The search and the sums of the batch map on NVIDIA cards."""

@@ -97,26 +97,23 @@ class NearestUnits:
         winners[n_observed == 0] = NO_UNIT
         return winners, distances
 
+    def screen(self, X: np.ndarray, has_missing: bool) -> Screen | None:
+        """For rows like these, if float32 can screen the codebook."""
+        if (key := (X.dtype, has_missing)) not in self._screens:
+            self._screens[key] = screen = build_screen(
+                self.codebook, self._screen_metric, _sample(X), self.n_rows, has_missing, self.n_threads, self.rank
+            )
+            if screen and not has_missing:
+                self.rank = len(screen.basis)
+        return self._screens[key]
+
     def _screened(
         self, X: np.ndarray, n_best: int, measure_all: bool, has_missing: bool
     ) -> tuple[np.ndarray, np.ndarray]:
         winners, distances = _results(len(X), n_best)
-        key = (X.dtype, has_missing)
-        if key not in self._screens:
-            arguments = (
-                self.codebook,
-                self._screen_metric,
-                _sample(X),
-                self.n_rows,
-                has_missing,
-                self.n_threads,
-                self.rank,
-            )
-            self._screens[key] = build_screen(*arguments) if self._is_worth_a_screen else None
-        if (screen := self._screens[key]) is None:
+        if (screen := self.screen(X, has_missing) if self._is_worth_a_screen else None) is None:
             winners[:] = SKIPPED
         else:
-            self.rank = len(screen.basis) or self.rank * has_missing
             work = screen.factors.size + screen.bias.size + screen.basis.size + 20 * X.shape[1]
             block = PANEL * max(1, min(16, int(1e7 / (work * PANEL))))
             run_blocks(search_rows, (X, screen, winners, distances, measure_all), len(X), block, work, self.n_threads)
