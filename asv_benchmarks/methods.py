@@ -1,6 +1,9 @@
 """Each family's methods on one table, as pairs of calls: ours, and a peer's or plain NumPy's."""
 
+import copy
+
 import numpy as np
+from minisom import MiniSom
 from scipy import sparse, special
 from sklearn import neural_network
 from sklearn.cluster import KMeans
@@ -47,8 +50,19 @@ def maps(X):
     def two_nearest():
         return np.argpartition(kmeans.transform(X), 1)[:, :2]
 
+    stream, mini = copy.deepcopy(som), MiniSom(SIDE, SIDE, X.shape[1])
+
+    gappy = np.where(np.random.default_rng(0).random(X.shape) < 0.05, np.float32(np.nan), dense(X))
+
+    def impute():
+        is_gap = np.isnan(gappy)
+        keys = ~is_gap @ (units**2).T - 2 * np.where(is_gap, 0, gappy) @ units.T
+        return np.where(is_gap, units[keys.argmin(axis=1)], gappy)
+
     return {
         "fit": (lambda: fresh.fit(X), fit),
+        "partial_fit": (lambda: stream.partial_fit(head), lambda: mini.train(dense(head), head.shape[0])),
+        "umatrix": (som.umatrix, mini.distance_map),
         "predict": (lambda: som.predict(X), nearest),
         "transform": (lambda: som.transform(X), nearest),
         "hits": (lambda: som.hits(X), nearest),
@@ -57,6 +71,7 @@ def maps(X):
         "quantization_error": (lambda: som.quantization_error(X), distances),
         "best_units": (lambda: som.best_units(X), two_nearest),
         "topographic_error": (lambda: som.topographic_error(X), two_nearest),
+        "impute": (lambda: som.impute(gappy), impute),
     }
 
 
@@ -122,7 +137,16 @@ def memories(X):
     def energy():
         return np.square(np.asarray(states, np.float32) @ P.T).sum(axis=1)
 
+    box, probes = fastnn.BrainStateInABox("hebb", max_steps=3).fit(patterns), states / 4
+
+    def in_a_box():
+        x, Z = np.asarray(probes, np.float64), patterns.astype(np.float64)
+        for _ in range(3):
+            x = np.clip(x + 0.5 * (x @ Z.T @ Z - len(Z) * x) / Z.shape[1], -1, 1)
+        return x
+
     return {
+        "box": (lambda: box.recall(probes), in_a_box),
         "recall": (lambda: memory.recall(states), recall),
         "energy": (lambda: memory.energy(states), energy),
         "dense": (lambda: soft.recall(X), lambda: special.softmax(dense(X) @ stored.T, axis=1) @ stored),

@@ -15,6 +15,7 @@ from .hopfield.memory import Hopfield
 from .hopfield.minimize import minimize_energy
 from .masks.classifier import LPMaskClassifier
 from .mlp.regressor import MLPRegressor
+from .selection.cascade import CascadeRegressor
 from .som.map import SOM
 
 
@@ -42,6 +43,7 @@ def _perceptrons(X: np.ndarray) -> None:
             for rows in table, table[:1]:
                 model.encode(rows)
                 model._outputs(rows, True), model.predict(rows)
+    CascadeRegressor(0).fit(X[:50], X[:50, 0])
 
 
 def _memories(X: np.ndarray) -> None:

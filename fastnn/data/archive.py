@@ -17,7 +17,8 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, Runti
 
 def write_archive(path: Any, kind: str, version: int, content: Any, arrays: dict[str, np.ndarray]) -> None:
     """Write atomically: whatever happens, `path` has either its old content or all of the new."""
-    path, document = Path(path).resolve(), json.dumps({"format": kind, "version": version, "content": content})
+    path = Path(path).resolve()
+    document = json.dumps({"format": kind, "version": version, "content": content})
     if len(document) > _MOST_DOCUMENT_BYTES:
         raise ValueError(f"The model's description is past the limit of {_MOST_DOCUMENT_BYTES:,} bytes.")
     draft = path.with_name(f".{uuid.uuid4().hex}.tmp")

@@ -31,7 +31,8 @@ def _refuse_disguised(column: Labels, counts: np.ndarray, name: Any) -> None:
     """Raise if text is really dates, numbers, identifiers or prose."""
     if counts @ _matches(_DATE, column.texts) > counts.sum() / 2:
         raise date_error(name)
-    is_number, is_placeholder = (_matches(_NUMBER_AS_WRITTEN, column.texts), _matches(_PLACEHOLDER, column.texts))
+    is_number = _matches(_NUMBER_AS_WRITTEN, column.texts)
+    is_placeholder = _matches(_PLACEHOLDER, column.texts)
     # A few numbers beside a word, such as 2, 4 and "more", are categories.
     if (is_number.any() and (is_number | is_placeholder).all()) or is_number.sum() > max(10, len(counts) / 2):
         raise ValueError(

@@ -71,7 +71,8 @@ class Encoder:
         self.clips = enabled and clips and not self.is_sparse
 
         pieces, counts, gaps = zip(*parts.map(self.survey, n_threads), strict=True)
-        statistics, shares = merged(list(pieces)), [np.sum(each, axis=0) for each in zip(*counts, strict=True)]
+        statistics = merged(list(pieces))
+        shares = [np.sum(each, axis=0) for each in zip(*counts, strict=True)]
         self.flagged = np.flatnonzero(statistics.has_missing)
         self.flagged_categories = np.flatnonzero(np.any(gaps, axis=0)).tolist()
         n_flags = len(self.flagged) + len(self.flagged_categories)
@@ -153,7 +154,8 @@ class Encoder:
             numbers[place] = as_numbers(table.column(column), self.names[column])
         codes = []
         for column, texts in self.categories.items():
-            cells, places = table.column(column), {normalize("NFC", text): i for i, text in enumerate(texts)}
+            cells = table.column(column)
+            places = {normalize("NFC", text): i for i, text in enumerate(texts)}
             labels = cells if isinstance(cells, Labels) else labels_of(cells.tolist(), self.names[column])
             codes.append(np.array([*(places.get(text, -1) for text in labels.texts), -1])[labels.codes])
         return numbers.T, codes
@@ -180,7 +182,9 @@ class Encoder:
     def following(self, table: Table, weights: np.ndarray | None, n_threads: int = 1) -> "Encoder":
         """The encoder for more rows of a stream, which are checked. It changes only while the stream is young."""
         numbers = self._split(table)[0]
-        self._checked_statistics(numbers, weights, n_threads)
+        values = numbers.data if sparse.issparse(numbers) else numbers
+        if not max(float(values.max(initial=0)), -float(values.min(initial=0))) <= _LARGEST_RAW_VALUE:  # Or if NaN.
+            self._checked_statistics(numbers, weights, n_threads)
         if self.is_settled:
             return self
         encoder = copy.copy(self)

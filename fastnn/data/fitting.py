@@ -1,4 +1,4 @@
-"""What every `fit` shares: all or nothing, and a progress bar."""
+"""What every `fit` shares: all or nothing, a seed, a progress bar, and the check that it has been called."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
 
 
 @contextmanager
@@ -54,3 +55,9 @@ def progress(total: int | None, label: str, unit: str, verbose: Any) -> Iterator
             bar.update(n)
 
         yield advance
+
+
+def check_fitted(model: Any) -> None:
+    """scikit-learn's check builds the model's tags, which takes longer than a small prediction."""
+    if not hasattr(model, "n_features_in_"):
+        check_is_fitted(model)

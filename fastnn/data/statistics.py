@@ -41,7 +41,8 @@ def _sparse_moments(X: Any, weights: np.ndarray | None) -> Moments:
     mean = np.bincount(X.indices, shares * X.data, n_columns) / total
     squares = np.bincount(X.indices, shares * (X.data - mean[X.indices]) ** 2, n_columns)
     squares = squares + np.maximum(total - np.bincount(X.indices, shares, n_columns), 0) * mean**2
-    is_full, values = np.bincount(X.indices, minlength=n_columns) == X.shape[0], X.data.astype(np.float64, copy=False)
+    is_full = np.bincount(X.indices, minlength=n_columns) == X.shape[0]
+    values = X.data.astype(np.float64, copy=False)
     low, high = np.where(is_full, np.inf, 0), np.where(is_full, -np.inf, 0)
     np.minimum.at(low, X.indices, values)
     np.maximum.at(high, X.indices, values)

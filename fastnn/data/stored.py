@@ -60,10 +60,8 @@ def windows(X: Any, seed: int, shuffles: bool = True) -> Iterator[np.ndarray]:
     n_rows, row_bytes = X.shape[0], X.shape[1] * max(4, X.dtype.itemsize) + 32
     strip = max(1, WINDOW_BYTES // _MOST_STRIPS // row_bytes, getattr(X, "chunk_rows", 1))
     strip = max(1, min(strip, _MOST_WINDOW_BYTES // _FEWEST_STRIPS // row_bytes, n_rows // _FEWEST_STRIPS))
-    n_strips, per_window = (
-        -(-n_rows // strip),
-        max(_FEWEST_STRIPS, min(_MOST_STRIPS, _MOST_WINDOW_BYTES // (strip * row_bytes))),
-    )
+    n_strips = -(-n_rows // strip)
+    per_window = max(_FEWEST_STRIPS, min(_MOST_STRIPS, _MOST_WINDOW_BYTES // (strip * row_bytes)))
     n_windows = -(-n_strips // per_window)
     stretches = np.arange(-(-n_strips // n_windows) * n_windows).reshape(-1, n_windows)
     for strips in (

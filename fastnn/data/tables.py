@@ -57,7 +57,8 @@ class Table:
         """`kept` lists distinct columns in order."""
         if len(kept) == self.shape[1]:
             return self
-        shape, names = (self.shape[0], len(kept)), None if self.names is None else [self.names[c] for c in kept]
+        shape = (self.shape[0], len(kept))
+        names = None if self.names is None else [self.names[c] for c in kept]
         if self.columns is not None:
             return Table(shape, names, columns=[self.columns[column] for column in kept])
         is_plain = isinstance(self.matrix, np.ndarray) and self.matrix.flags.c_contiguous
@@ -71,6 +72,15 @@ class Table:
         if self.columns is None:
             return self.matrix
         return np.array([as_numbers(column, self.name(i)) for i, column in enumerate(self.columns)]).T
+
+
+class TakesGapsAndSparse:
+    """Tells scikit-learn that a model takes missing cells and sparse matrices."""
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()  # type: ignore[misc]
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags
 
 
 def _read_frame(frame: nw.DataFrame) -> Table:

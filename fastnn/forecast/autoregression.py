@@ -138,7 +138,8 @@ def add_networks(fit: LinearFit, effort: Effort, rng: np.random.RandomState, n_t
     networks = Networks.at_random(
         (inputs.shape[1], *effort.hidden, 1), "tanh", "identity", np.float32, effort.n_networks, rng
     )
-    targets, folds = (residuals[:, None] / size).astype(np.float32), np.arange(n_rows) * n_folds // n_rows
+    targets = (residuals[:, None] / size).astype(np.float32)
+    folds = np.arange(n_rows) * n_folds // n_rows
     solver = Solver(rate=0.03, beta_2=0.99, weight_decay=5 / n_rows)
 
     def held_out_outputs(index: int) -> np.ndarray:

@@ -78,10 +78,8 @@ def backtest(
         count = min(horizon, n_values - origin)
         future = None if X is None else _safe_indexing(X, slice(origin, origin + count))
         models.append(model := fit_on_head(clone(forecaster), series, X, origin))
-        actual[row, :count], forecasts[row, :count] = (
-            series.values[origin : origin + count],
-            model.predict(count, future),
-        )
+        actual[row, :count] = series.values[origin : origin + count]
+        forecasts[row, :count] = model.predict(count, future)
         if level is not None:
             lower[row, :count], upper[row, :count] = model.predict_interval(count, future, level=level)
     return Backtest(origins, actual, forecasts, lower if level else None, upper if level else None, models)

@@ -64,7 +64,9 @@ class Baseline(NamedTuple):
 
     def states(self, errors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The smoothed level, and the season of the present phase, after each error along the last axis."""
-        levels, n_times, period = self.level_rate * errors.cumsum(axis=-1), errors.shape[-1], len(self.season)
+        levels = self.level_rate * errors.cumsum(axis=-1)
+        n_times = errors.shape[-1]
+        period = len(self.season)
         cycles = np.zeros((*errors.shape[:-1], -(-n_times // period), period))
         cycles.reshape(*errors.shape[:-1], -1)[..., :n_times] = self.season_rate * errors
         return levels, cycles.cumsum(axis=-2).reshape(*errors.shape[:-1], -1)[..., :n_times]

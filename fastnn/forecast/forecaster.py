@@ -104,10 +104,8 @@ class MLPForecaster(BaseEstimator):
             self._refits_: Refits = []  # Filled by the first interval.
             members, periods = self._ensemble_.members, self._settings_.periods or (1,)
             model = next((member.model for member in members if member.model.networks), members[0].model)
-            self.lags_, self.hidden_layer_sizes_ = (
-                model.lags.tolist(),
-                model.networks.widths[1:-1] if model.networks else (),
-            )
+            self.lags_ = model.lags.tolist()
+            self.hidden_layer_sizes_ = model.networks.widths[1:-1] if model.networks else ()
             self.season_length_ = max(len(members[0].baseline.season), periods[0])
             self.transformation_ = next(
                 name for name, power in _POWERS.items() if power == members[0].baseline.transform.power
@@ -185,7 +183,8 @@ class MLPForecaster(BaseEstimator):
         periods, lags = tuple(period for period in periods if period > 1), None
         n_seasonal = None if is_auto(self.seasonal_lags) else check_integer("seasonal_lags", self.seasonal_lags, 0)
         if np.iterable(self.lags) and not isinstance(self.lags, str):
-            lags, n_seasonal = sorted({check_integer("Each lag", lag, 1) for lag in self.lags}), n_seasonal or 0
+            lags = sorted({check_integer("Each lag", lag, 1) for lag in self.lags})
+            n_seasonal = n_seasonal or 0
         elif not is_auto(self.lags):
             lags = list(range(1, min(check_integer("lags", self.lags, 1), MOST_LAGS + 1) + 1))
         if n_seasonal and not periods:

@@ -53,7 +53,8 @@ def interval_multiples(
     if not refits:
         return np.full(horizon, stats.t.ppf((1 + level) / 2, 1))
     n_steps, n_tested = min(horizon, _MOST_STEPS, len(values) - refits[0][0]), len(values) - refits[0][0]
-    actual, regressors = np.append(values, np.full(n_steps, np.nan)), np.pad(regressors, ((0, n_steps), (0, 0)))
+    actual = np.append(values, np.full(n_steps, np.nan))
+    regressors = np.pad(regressors, ((0, n_steps), (0, 0)))
     pieces = []
     for (cut, ensemble), end in zip(refits, [cut for cut, _ in refits[1:]] + [len(values)], strict=True):
         origins = np.unique(np.linspace(cut, end - 1, _MOST_ORIGINS).astype(np.intp))

@@ -4,10 +4,10 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_is_fitted
 
 from ..data.arguments import check_integer, check_real, check_threads
-from ..data.fitting import all_or_nothing
+from ..data.fitting import all_or_nothing, check_fitted
+from ..kernels.hopfield.box import settle_in_box
 from .memory import Hopfield
 from .states import read_real_states
 
@@ -72,16 +72,15 @@ class BrainStateInABox(BaseEstimator):
 
     def recall(self, probes: Any) -> np.ndarray:
         """Where each probe comes to rest, as floats. That is usually a corner of the box."""
-        check_is_fitted(self)
+        check_fitted(self)
         (decay, gain, max_steps, tol), form = self._dynamics(), self.memory_._form_
         rows, shape, form = read_real_states(probes, "probes", form, allows_unknown=True)
-        states = np.nan_to_num(rows * 2.0 - 1 if form.uses_zero else rows).astype(np.float64)
-        if abs(states).max() > 1:
+        states = np.array(rows, np.float64, order="C")
+        if form.uses_zero:
+            states *= 2
+            states -= 1
+        states[np.isnan(states)] = 0
+        if max(states.max(), -states.min()) > 1:
             raise ValueError(f"The probes must lie between {0 if form.uses_zero else -1} and 1, like the patterns.")
-        fields_of, moving = self.memory_._network_.real_fields(check_threads(self.n_threads)), np.arange(len(states))
-        for _ in range(max_steps):
-            before = states[moving]
-            states[moving] = after = np.clip(decay * before + gain * fields_of(before), -1, 1)
-            if not len(moving := moving[abs(after - before).max(axis=1) > tol]):
-                break
+        settle_in_box(self.memory_._network_, states, decay, gain, max_steps, tol, check_threads(self.n_threads))
         return form.given_back((states + 1) / 2 if form.uses_zero else states, shape)

@@ -33,7 +33,8 @@ def capacity_curve(
 
     Hebb's rule collapses near a load of 0.138; a little later in a small network.
     """
-    n_neurons, n_probes = check_integer("n_neurons", n_neurons, 2), check_integer("n_probes", n_probes, 1)
+    n_neurons = check_integer("n_neurons", n_neurons, 2)
+    n_probes = check_integer("n_probes", n_probes, 1)
     noise, rng = check_real("noise", noise, 0, 1, "[]"), np.random.default_rng(draw_seed(random_state))
     loads = np.linspace(0.02, 0.24, 12) if loads is None else np.ravel(loads)
     overlaps = np.empty((len(loads), n_probes))

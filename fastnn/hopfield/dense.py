@@ -1,17 +1,18 @@
 """`DenseHopfield`: a memory that holds many more patterns than it has neurons."""
 
 import math
+import sys
 import warnings
 from typing import Any, Self
 
 import numpy as np
 from scipy.special import logsumexp
 from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_is_fitted
 
 from ..data.arguments import check_choice, check_integer, check_real, check_threads, is_auto
 from ..data.blocks import block_rows, blocks, sample_rows, working_dtype
-from ..data.fitting import all_or_nothing, progress
+from ..data.fitting import all_or_nothing, check_fitted, progress
+from ..kernels.arrays import padded_zeros
 from ..kernels.hopfield import dense, pack, signs
 from ..kernels.matmul import matmul
 from ..kernels.som import NearestUnits
@@ -19,6 +20,7 @@ from ..kernels.som.screen import gain_for
 from .diagnosis import MemoryWarning
 from .states import per_state, read_real_states, read_states
 
+_FARTHEST = 1e15  # Which float32 can still square.
 _SAMPLE = 1000
 
 
@@ -89,7 +91,8 @@ class DenseHopfield(BaseEstimator):
                 is_binary = (abs(rows) == 1).all() or ((rows == 0) | (rows == 1)).all()
                 self.kind_ = "exponential" if is_binary else "softmax"
             (self._fit_real if self.kind_ == "softmax" else self._fit_binary)(rows)
-            self.n_features_in_, self.patterns_ = rows.shape[1], rows.reshape(-1, *self._form_.shape).copy()
+            self.n_features_in_ = rows.shape[1]
+            self.patterns_ = rows.reshape(-1, *self._form_.shape).copy()
             self._lay_out(rows)
             self._warn_if_unstable(rows[sample_rows(len(rows), None, _SAMPLE)])
         return self
@@ -100,15 +103,14 @@ class DenseHopfield(BaseEstimator):
             values, dtype = (rows - self._centre_) / self._spread_, working_dtype(rows)
         else:
             # A sharp exponential leaves a neuron's field as the small difference of two large numbers.
-            values, dtype = (
-                2 * (rows > 0).view(np.int8) - 1,
-                np.float32 if self.beta_ <= 2 and rows.shape[1] < 2**24 else np.float64,
-            )
+            values = 2 * (rows > 0).view(np.int8) - 1
+            dtype = np.float32 if self.beta_ <= 2 and rows.shape[1] < 2**24 else np.float64
         self._stored_ = dense.RealPatterns(values, self._bias_, dtype)
 
     def _warn_if_unstable(self, sample: np.ndarray) -> None:
         if self.kind_ == "softmax":
-            moves = abs(self._settle_real(sample, max_steps=1) - sample).max(axis=1) > 0.01 * self._spread_
+            settled = self._settle_real(sample, np.empty(sample.shape, working_dtype(sample)), max_steps=1)
+            moves = abs(settled - sample).max(axis=1) > 0.01 * self._spread_
         else:
             moves = ((self._fields(np.where(sample > 0, 1, -1))[0] > 0) != (sample > 0)).any(axis=1)
         if moves.any():
@@ -143,7 +145,7 @@ class DenseHopfield(BaseEstimator):
 
     def recall(self, probes: Any) -> np.ndarray:
         """The state that each probe settles in. NaN marks an unknown value, which the first step leaves out."""
-        check_is_fitted(self)
+        check_fitted(self)
         if self.kind_ == "softmax":
             rows, shape, form = read_real_states(probes, "probes", self._form_, allows_unknown=True)
             settled = self._in_blocks(self._settle_real, rows, np.empty(rows.shape, working_dtype(rows)))
@@ -157,7 +159,7 @@ class DenseHopfield(BaseEstimator):
     def _in_blocks(self, settle: Any, rows: np.ndarray, out: np.ndarray) -> np.ndarray:
         with progress(len(rows), "DenseHopfield", "probe", self.verbose) as advance:
             for start in range(0, len(rows), step := max(384, block_rows(rows.shape[1]) // 4)):
-                out[start : start + step] = settle(rows[start : start + step])
+                settle(rows[start : start + step], out[start : start + step])
                 advance(len(rows[start : start + step]))
         return out
 
@@ -168,25 +170,28 @@ class DenseHopfield(BaseEstimator):
         both = np.hstack([np.where(is_known, probes, 0), is_known * (-0.5 if self._bias_.any() else 0.0)])
         return dense.mix(extended, both, beta, 0, self._limits()[2])[0][:, : probes.shape[1]]
 
-    def _settle_real(self, probes: np.ndarray, max_steps: int | None = None) -> np.ndarray:
+    def _settle_real(self, probes: np.ndarray, out: np.ndarray, max_steps: int | None = None) -> np.ndarray:
         (most_steps, tol, n_threads), moving = self._limits(), np.arange(len(probes))
-        states = before = np.empty(probes.shape, self._stored_.rows.dtype)
-        has_gaps = np.empty(len(probes), bool)
+        states = before = padded_zeros(len(probes), self._stored_.rows.shape[1], self._stored_.rows.dtype)
+        has_gaps, n_columns = np.empty(len(probes), bool), probes.shape[1]
         for rows, block in blocks(probes, n_threads):
-            has_gaps[rows] = dense.move_rows(block, self._centre_, 1 / self._spread_, states[rows], n_threads)
+            has_gaps[rows] = dense.move_rows(
+                block, self._centre_, 1 / self._spread_, _FARTHEST, states[rows], n_threads
+            )
         beta = min(max(self.beta_ * self._spread_**2, 1e-30), 1e30)
         if has_gaps.any():
-            states[has_gaps] = self._from_known_values(states[has_gaps], beta)
+            states[has_gaps, :n_columns] = self._from_known_values(states[has_gaps, :n_columns], beta)
         for left in range(max_steps or most_steps)[::-1]:
             after = dense.mix(self._stored_, before, beta, 0, n_threads)[0]
             has_moved = abs(after - before).max(axis=1) > tol if left else np.zeros(len(after), bool)
-            states[moving if len(moving) < len(states) else slice(None)] = after
+            if len(moving) < len(states):
+                states[moving] = after
+            else:
+                states = after
             if not len(moving := moving[has_moved]):
                 break
             before = after[has_moved]
-        out = states if states.dtype == working_dtype(probes) else np.empty(states.shape, working_dtype(probes))
-        for start in range(0, len(out), step := max(1, 2**14 // probes.shape[1])):  # In float64, and in the cache.
-            out[start : start + step] = states[start : start + step] * np.float64(self._spread_) + self._centre_
+        dense.move_rows(states, -self._centre_ / self._spread_, self._spread_, sys.float_info.max, out, n_threads)
         return out
 
     def _fields(self, states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -197,12 +202,13 @@ class DenseHopfield(BaseEstimator):
             self_terms = (notes[:, dense.SELF_TERM] / total).astype(mixed.dtype)[:, None]
             depth = np.log(notes[:, dense.ENERGY] + 1e-300) + self._degree_ * np.log(np.maximum(peak, 0) + 2)
         else:
-            self_terms, depth = mixed.dtype.type(-math.tanh(self.beta_)), np.log(total) + self.beta_ * peak
+            self_terms = mixed.dtype.type(-math.tanh(self.beta_))
+            depth = np.log(total) + self.beta_ * peak
         mixed += self_terms * states
         mixed -= 8 * np.finfo(mixed.dtype).eps  # A tie gives -1, however it was rounded.
         return mixed, depth
 
-    def _settle_binary(self, probes: np.ndarray) -> np.ndarray:
+    def _settle_binary(self, probes: np.ndarray, out: np.ndarray) -> None:
         """Flip all the neurons that want to; or, where that does not lower the energy, only the keenest."""
         states, moving = probes.copy(), np.arange(len(probes))
         fields, depth = self._fields(states)
@@ -220,7 +226,7 @@ class DenseHopfield(BaseEstimator):
                 wanted[failed] = held
                 new[0][failed], new[1][failed] = self._fields(held)
             states[moving], (fields, depth) = wanted, new
-        return states
+        out[:] = states
 
     def energy(self, states: Any) -> Any:
         """The energy of each state, in float64; a number for a single state.
@@ -228,18 +234,17 @@ class DenseHopfield(BaseEstimator):
         For "polynomial" it is -sum max(z.x, 0)^degree, and for "exponential" -log(sum exp(beta z.x)) / beta. For
         "softmax" it is that with the similarity in place of z.x, plus |x|^2 / 2 under "dot".
         """
-        check_is_fitted(self)
+        check_fitted(self)
         if self.kind_ == "softmax":
             rows, shape, _ = read_real_states(states, "states", self._form_)
-            stored, rows = self.patterns_.reshape(-1, self.n_features_in_) - self._centre_, rows - self._centre_
+            stored = self.patterns_.reshape(-1, self.n_features_in_) - self._centre_
+            rows = rows - self._centre_
             bias, own = self._bias_ * self._spread_**2, np.square(rows).sum(axis=1) / 2
         else:
             read = read_states(states, "states", self._form_)
-            stored, rows, shape = (
-                self._stored_.rows[:, : self.n_features_in_],
-                signs(read.up, self.n_features_in_),
-                read.shape,
-            )
+            stored = self._stored_.rows[:, : self.n_features_in_]
+            rows = signs(read.up, self.n_features_in_)
+            shape = read.shape
             bias, own = self._bias_, 0
         columns, sums = np.ascontiguousarray(stored.T, np.float64), np.empty(len(rows))
         for start in range(0, len(rows), step := block_rows(len(stored))):

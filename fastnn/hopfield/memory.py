@@ -7,10 +7,9 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_is_fitted
 
 from ..data.arguments import check_choice, check_integer, check_real, check_threads, is_auto
-from ..data.fitting import all_or_nothing, draw_seed
+from ..data.fitting import all_or_nothing, check_fitted, draw_seed
 from ..kernels import hopfield as kernels
 from .couplings import check_dense_size, check_thresholds, check_weights
 from .diagnosis import MemoryWarning, faults
@@ -132,25 +131,27 @@ class Hopfield(Recalling, BaseEstimator):
 
     @property
     def weights_(self) -> np.ndarray:
-        check_is_fitted(self)
+        check_fitted(self)
         check_dense_size(self.n_features_in_, "weights_")
         return self._network_.matrix()
 
     @property
     def patterns_(self) -> np.ndarray:
-        check_is_fitted(self)
+        check_fitted(self)
         words = np.empty((0, 0), np.uint64) if self._patterns_ is None else self._patterns_.words
         return kernels.signs(words, self.n_features_in_).reshape(-1, *self._form_.shape)
 
     def _stored(self) -> np.ndarray:
-        check_is_fitted(self)
+        check_fitted(self)
         if self._patterns_ is None:
             raise ValueError("A network made from weights has no stored patterns to add to or forget.")
         return self._patterns_.words
 
     def _begin(self, form: Form) -> None:
         self._dynamics()
-        self._form_, self.n_features_in_, self._seed_ = (form, math.prod(form.shape), draw_seed(self.random_state))
+        self._form_ = form
+        self.n_features_in_ = math.prod(form.shape)
+        self._seed_ = draw_seed(self.random_state)
         self.thresholds_ = check_thresholds(self.thresholds, self.n_features_in_)
 
     def _counts(self, states: States, n_earlier: int) -> np.ndarray:
@@ -163,11 +164,9 @@ class Hopfield(Recalling, BaseEstimator):
         return np.random.default_rng([self._seed_, n_earlier]).multinomial(n_steps, np.full(n_new, 1 / n_new))
 
     def _store(self, words: np.ndarray, counts: np.ndarray) -> None:
-        rule, n_threads, n_neurons = (
-            check_choice("rule", self.rule, _RULES),
-            check_threads(self.n_threads),
-            self.n_features_in_,
-        )
+        rule = check_choice("rule", self.rule, _RULES)
+        n_threads = check_threads(self.n_threads)
+        n_neurons = self.n_features_in_
         patterns = kernels.PatternBits(words, n_neurons)
         if rule == "storkey" or len(words) > n_neurons:
             check_dense_size(n_neurons, f"Storing {len(words)} patterns by rule={rule!r}")

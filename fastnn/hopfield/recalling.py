@@ -4,11 +4,10 @@ import hashlib
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from ..data.arguments import check_choice, check_integer, check_real, check_threads
 from ..data.blocks import block_rows
-from ..data.fitting import progress
+from ..data.fitting import check_fitted, progress
 from ..kernels import hopfield as kernels
 from .diagnosis import nearest_patterns
 from .states import Form, States, per_state, read_mask, read_states
@@ -57,8 +56,8 @@ class Recalling:
 
     def _read_probes(self, probes: Any, clamp: Any, missing: Any) -> tuple[States, dict[str, Any]]:
         """The probes, and the arguments of the kernel that have a row for each."""
-        check_is_fitted(self)
-        states = read_states(probes, "probes", self._form_, allows_unknown=True, missing=missing)
+        check_fitted(self)
+        states = read_states(probes, "probes", self._form_, True, missing, check_threads(self.n_threads))
         unknown = np.zeros_like(states.up) if states.unknown is None else states.unknown
         rows = {"up": states.up, "unknown": unknown}
         if clamp is True:
@@ -115,18 +114,16 @@ class Recalling:
     def _energies(self, words: np.ndarray) -> np.ndarray:
         energies, n_threads = np.empty(len(words)), check_threads(self.n_threads)
         for start in range(0, len(words), step := block_rows(self.n_features_in_)):
-            block = words[start : start + step]
-            energies[start : start + step] = -self._network_.quadratic_form(block, n_threads) / 2
+            block, own = words[start : start + step], energies[start : start + step]
+            np.divide(self._network_.quadratic_form(block, n_threads), -2, out=own)
             if self.thresholds_.any():
-                energies[start : start + step] -= (kernels.signs(block, self.n_features_in_) * self.thresholds_).sum(
-                    axis=1
-                )
+                own -= (kernels.signs(block, self.n_features_in_) * self.thresholds_).sum(axis=1)
         return energies
 
     def energy(self, states: Any) -> Any:
         """-x'Wx / 2 - x'v for each state, taken as -1 and +1; a number for a single state."""
-        check_is_fitted(self)
-        read = read_states(states, "states", self._form_)
+        check_fitted(self)
+        read = read_states(states, "states", self._form_, n_threads=check_threads(self.n_threads))
         return per_state(self._energies(read.up), read.shape, self._form_)
 
     def energy_path(self, probe: Any, *, clamp: Any = None) -> np.ndarray:
@@ -134,7 +131,9 @@ class Recalling:
         _, rows = self._read_probes(probe, clamp, None)
         if len(rows["up"]) > 1 or rows["unknown"].any():
             raise ValueError("energy_path takes one probe, with no unknown neurons.")
-        dynamics, n_sweeps, path = self._dynamics(), self._relax(rows).sweeps[0], [self._energies(rows["up"])]
+        dynamics = self._dynamics()
+        n_sweeps = self._relax(rows).sweeps[0]
+        path = [self._energies(rows["up"])]
         for sweep in range(n_sweeps):
             before, dynamics["sweeps"] = rows["up"], range(sweep, sweep + 1)
             rows["up"] = after = kernels.recall(self._network_, thresholds=self.thresholds_, **rows, **dynamics).states

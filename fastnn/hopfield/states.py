@@ -50,7 +50,9 @@ def as_rows(values: Any, name: str, form: Form | None) -> tuple[np.ndarray, tupl
     if is_series or hasattr(values, "columns"):
         table = read_table(values.to_frame().T if is_series else values, form and form.names)
         check_names(table.names, form and form.names, f"the table of {name}")
-        values, names, sources = table.numbers()[0 if is_series else slice(None)], table.names, table.sources
+        values = table.numbers()[0 if is_series else slice(None)]
+        names = table.names
+        sources = table.sources
     if isinstance(values, np.ma.MaskedArray):
         values = np.ma.filled(values.astype(np.float64), np.nan)
     values = values.toarray() if sparse.issparse(values) else np.asarray(values)
@@ -70,7 +72,12 @@ def as_rows(values: Any, name: str, form: Form | None) -> tuple[np.ndarray, tupl
 
 
 def read_states(
-    values: Any, name: str, form: Form | None = None, allows_unknown: bool = False, missing: Any = None
+    values: Any,
+    name: str,
+    form: Form | None = None,
+    allows_unknown: bool = False,
+    missing: Any = None,
+    n_threads: int = 1,
 ) -> States:
     """Check that the values are booleans, 0 and 1, or -1 and +1, with NaN for unknown where that is allowed.
 
@@ -80,7 +87,7 @@ def read_states(
     dtype = rows.dtype
     if missing is not None:
         rows = np.where(read_mask(missing, "missing", form, len(rows)), np.float32(np.nan), rows)
-    up, unknown, found = _pack_floats(rows) if rows.dtype.kind == "f" else _pack_integers(rows)
+    up, unknown, found = _pack_floats(rows, n_threads) if rows.dtype.kind == "f" else _pack_integers(rows)
     if found & (HAS_OTHER if allows_unknown else HAS_OTHER | HAS_NAN):
         bad = rows[~np.isin(rows, (-1, 0, 1)) & ~(np.isnan(rows) & allows_unknown)][0]
         raise ValueError(
@@ -92,10 +99,10 @@ def read_states(
     return States(up, unknown if found & HAS_NAN else None, shape, dtype, form._replace(uses_zero=uses_zero))
 
 
-def _pack_floats(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray | None, int]:
+def _pack_floats(rows: np.ndarray, n_threads: int) -> tuple[np.ndarray, np.ndarray | None, int]:
     (up, unknown), found = np.empty((2, len(rows), -(-rows.shape[1] // WORD)), np.uint64), 0
-    for span, block in blocks(rows):
-        found |= pack_floats(block, up[span], unknown[span])
+    for span, block in blocks(rows, n_threads):
+        found |= pack_floats(block, up[span], unknown[span], n_threads)
     return up, unknown, found
 
 

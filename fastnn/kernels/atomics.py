@@ -1,10 +1,13 @@
 """Atomic operations on int64 arrays, by which threads share out work."""
 
 import os
+from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.imputils import RefType, iternext_impl
+from numba.extending import lower_builtin, models, register_model
 
 from .simd.memory import INTP, Memory
 from .simd.tiles import Call, primitive
@@ -39,3 +42,31 @@ def yield_core(call: Call) -> None:
     name = "SwitchToThread" if os.name == "nt" else "sched_yield"
     kind = ir.FunctionType(ir.IntType(32), [])
     call.builder.call(cgutils.get_or_insert_function(call.builder.module, kind, name), [])
+
+
+class _Claims(types.SimpleIteratorType):
+    def __init__(self) -> None:
+        super().__init__("claims", types.UniTuple(types.int64, 2))
+
+
+@register_model(_Claims)
+class _ClaimsModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, claims: _Claims) -> None:
+        super().__init__(manager, claims, ir.IntType(64).as_pointer())
+
+
+@primitive(lambda queue: _Claims())
+def claims(call: Call) -> ir.Value:
+    """The start and stop of each block of a `work_queue` that this thread gets, and no other does."""
+    return Memory.at(call, 0).array.data
+
+
+@lower_builtin("iternext", _Claims)
+@iternext_impl(RefType.UNTRACKED)
+def _claim_next(context: Any, builder: ir.IRBuilder, signature: Any, values: tuple, result: Any) -> None:
+    end, block = (builder.load(builder.gep(values[0], [INTP(place)])) for place in (1, 2))
+    start = builder.atomic_rmw("add", values[0], block, "acq_rel")
+    stop = builder.add(start, block)
+    stop = builder.select(builder.icmp_signed("<", stop, end), stop, end)
+    result.set_valid(builder.icmp_signed("<", start, stop))
+    result.yield_(cgutils.pack_array(builder, [start, stop]))

@@ -4,7 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .arrays import aligned_zeros, frozen, padded, padded_copy
+from .arrays import aligned_zeros, frozen, padded, padded_copy, round_up
+from .atomics import claims
 from .jit import inner, kernel
 from .simd import (
     absolute,
@@ -22,7 +23,7 @@ from .simd import (
     width,
     zeros,
 )
-from .threads import claim, run_blocks
+from .threads import run_blocks
 
 _WEIGHT, _ORIGIN, _SUM, _SQUARES, _LOW, _HIGH, _GAPS, _PEAK = range(8)
 _MOST_PARTS, _STRIP_ROWS = 64, 32
@@ -50,7 +51,8 @@ def _add_moments(
     like, n_columns, step = zeros(out, 1, 1), X.shape[1], limits.shape[1]
     for k in range(0, n_columns, width(like)):
         least, most = load(like, limits, k), load(like, limits, step + k)
-        weight, origin = load(like, out, at + k + _WEIGHT * step), load(like, out, at + k + _ORIGIN * step)
+        weight = load(like, out, at + k + _WEIGHT * step)
+        origin = load(like, out, at + k + _ORIGIN * step)
         sums, squares = load(like, out, at + k + _SUM * step), load(like, out, at + k + _SQUARES * step)
         low, high = load(like, out, at + k + _LOW * step), load(like, out, at + k + _HIGH * step)
         gaps, peak = load(like, out, at + k + _GAPS * step), load(like, out, at + k + _PEAK * step)
@@ -77,10 +79,7 @@ def _add_moments(
 def _moments_of_parts(
     queue: np.ndarray, X: np.ndarray, weights: np.ndarray, limits: np.ndarray, out: np.ndarray
 ) -> None:
-    while True:
-        start, stop = claim(queue)
-        if start >= stop:
-            return
+    for start, stop in claims(queue):
         for first in range(start, stop, _STRIP_ROWS):
             _add_moments(
                 X, weights, limits, first, min(first + _STRIP_ROWS, stop), out, start // queue[2] * out[0].size
@@ -107,10 +106,7 @@ def column_moments(X: np.ndarray, weights: np.ndarray | None, limits: np.ndarray
 
 @kernel
 def _copy_rows(queue: np.ndarray, X: np.ndarray, out: np.ndarray) -> None:
-    while True:
-        start, stop = claim(queue)
-        if start >= stop:
-            return
+    for start, stop in claims(queue):
         for row in range(np.uintp(start), np.uintp(stop)):
             for column in range(np.uintp(X.shape[1])):
                 out[row, column] = X[row, column]
@@ -124,17 +120,14 @@ def float_rows(X: np.ndarray, dtype: Any, n_threads: int = 1) -> np.ndarray:
     # Data frames hold columns, and NumPy's transposition of them would take as long as an epoch.
     out, view = np.empty(X.shape, dtype), X.view()
     view.setflags(write=False)
-    run_blocks(_copy_rows, (view, out), len(X), 1024, 40 * X.shape[1], n_threads)
+    run_blocks(_copy_rows, (view, out), len(X), round_up(2**15 // X.shape[1] + 1, 16), 40 * X.shape[1], n_threads)
     return frozen(out)
 
 
 @kernel
 def _scale_rows(queue: np.ndarray, X: np.ndarray, factors: np.ndarray, normalises: bool, out: np.ndarray) -> None:
     zero, n_columns, stride = zeros(out, 1, 1), X.shape[1], out.shape[1]
-    while True:
-        start, stop = claim(queue)
-        if start >= stop:
-            return
+    for start, stop in claims(queue):
         for row in range(start, stop):
             gain = 1.0
             for is_final in range(1 - normalises, 2):

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from .arrays import LARGEST_VALUE, frozen
+from .atomics import claims
 from .jit import exact_kernel
-from .threads import claim, run_blocks
+from .threads import run_blocks
 
 _BLOCK = 128
 
@@ -39,10 +40,7 @@ def run_units(
     for owner in network.owners:
         floors[owner] = -np.inf
     is_faulty = False
-    while True:
-        start, stop = claim(queue)
-        if start >= stop:
-            return not is_faulty
+    for start, stop in claims(queue):
         for first in range(start, stop, _BLOCK):
             rows, count = X[first:], np.uintp(min(_BLOCK, stop - first))
             for k in range(len(network.inputs)):
@@ -53,11 +51,9 @@ def run_units(
                     factors[k + 1, i] = (x if x == x else fill) - centre
             units[:] = 0
             for term in range(len(network.terms)):
-                unit, a, b = (
-                    units[network.terms[term, 0]],
-                    factors[network.terms[term, 1]],
-                    factors[network.terms[term, 2]],
-                )
+                unit = units[network.terms[term, 0]]
+                a = factors[network.terms[term, 1]]
+                b = factors[network.terms[term, 2]]
                 coefficient = network.coefficients[term]
                 if network.terms[term, 1] == network.terms[term, 2]:
                     for i in range(count):
@@ -75,11 +71,13 @@ def run_units(
             top[:], chosen = -np.inf, winners[first:]
             for owner in range(len(best)):
                 for i in range(count):
-                    chosen[i], top[i] = owner if best[owner, i] > top[i] else chosen[i], max(top[i], best[owner, i])
+                    chosen[i] = owner if best[owner, i] > top[i] else chosen[i]
+                    top[i] = max(top[i], best[owner, i])
             for source, out in (units, sums), (best, scores):
                 for row in range(first, min(first + _BLOCK, stop, len(out))):
                     for k in range(len(source)):
                         out[row, k] = source[k, row - first]
+    return not is_faulty
 
 
 def run_network(

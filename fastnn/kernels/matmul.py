@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from .arrays import frozen, padded, padded_copy, padded_zeros
+from .atomics import claims
 from .jit import inlined, inner, kernel, pasted
 from .simd import (
     TILE_ROWS,
@@ -32,13 +33,14 @@ from .simd import (
     width,
     zeros,
 )
-from .threads import claim, run_blocks
+from .threads import run_blocks
 
 # What `multiply` does with its `extra` operand.
 PLAIN, ADD_BIAS, ADD_BIAS_AND_RECTIFY, KEEP_WHERE_POSITIVE = range(4)
 
 # Narrow tiles need more rows to hide the latency of a multiply-add.
 _TALL, _PAIRS = 8, 12
+_BLOCK_COLUMNS = 256  # Of a product with few rows, which threads could otherwise not share.
 _THREE = min(3, TILE_VECTORS)  # Without enough registers this shape is unused, and need not be compiled.
 _ROWS_OF_TWO = _TALL if TILE_VECTORS == 4 else TILE_ROWS
 
@@ -137,39 +139,43 @@ def transpose_into(source: tuple, out: tuple, n_rows: int, n_columns: int) -> No
     for row in range(0, n_rows, width(like)):
         for column in range(0, n_columns, width(like)):
             at = source[1] + row * source[2] + column
-            square = load_square(like, source[0], at, source[2], n_rows - row, width(like))
+            square = load_square(like, source[0], at, source[2], n_rows - row, n_columns - column)
             flipped = where(lane_numbers(like) < n_rows - row, transpose(square), 0)
             store_rows(flipped, out[0], out[1] + column * out[2] + row, out[2], width(like))
 
 
 @kernel
-def _multiply_blocks(queue: np.ndarray, left: np.ndarray, right: np.ndarray, out: np.ndarray) -> None:
-    n_left, n_rows, depth = left.shape
-    n_columns = right.shape[2]
-    while True:
-        start, stop = claim(queue)
-        if start >= stop:
-            return
-        while start < stop:
-            stacked, row = start // n_rows, start % n_rows
-            count = min(stop - start, n_rows - row)
+def _multiply_blocks(
+    queue: np.ndarray, left: np.ndarray, right: np.ndarray, out: np.ndarray, tall: int, wide: int
+) -> None:
+    (n_left, n_rows, depth), n_columns = left.shape, right.shape[2]
+    n_down, n_across = -(-n_rows // tall), -(-n_columns // wide)
+    for start, stop in claims(queue):
+        for block in range(start, stop):
+            stacked = block // (n_down * n_across)
+            row = block % n_down * tall
+            column = block // n_down % n_across * wide
             multiply(
                 (flat(left), (stacked % n_left * n_rows + row) * depth, depth, np.intp(1)),
-                (flat(right), stacked * depth * n_columns, n_columns),
-                (flat(out), start * n_columns, n_columns),
-                (count, n_columns, depth),
+                (flat(right), stacked * depth * n_columns + column, n_columns),
+                (flat(out), (stacked * n_rows + row) * n_columns + column, n_columns),
+                (min(tall, n_rows - row), min(wide, n_columns - column), depth),
                 np.intp(PLAIN),
                 (flat(out), np.intp(0)),
             )
-            start += count
 
 
 def matmul_into(left: np.ndarray, right: np.ndarray, out: np.ndarray, n_threads: int = 1) -> None:
     """out[i] = left[i % len(left)] @ right[i]. The rows of `right` and `out` must be whole vectors."""
-    n_rows = len(out) * left.shape[1]
-    block = 24 * max(1, min(4, n_rows // (48 * n_threads)))
-    arguments = (frozen(left, out.dtype), frozen(right), out)
-    run_blocks(_multiply_blocks, arguments, n_rows, block, right[0].nbytes / 4, n_threads)
+    if not out.size:
+        return
+    (n_stacked, n_rows, n_columns), wide = out.shape, min(out.shape[2], _BLOCK_COLUMNS)
+    n_panels = n_stacked * -(-n_columns // wide)
+    tall = min(n_rows, 24 * max(1, min(4, n_panels * n_rows // (48 * n_threads))))
+    arguments = (frozen(left, out.dtype), frozen(right), out, tall, wide)
+    work = tall * wide * (left.shape[2] + 8)
+    n_blocks, work = n_panels * -(-n_rows // tall), work * out.itemsize / 4
+    run_blocks(_multiply_blocks, arguments, n_blocks, 1 + int(2e5 // work), work, n_threads)
 
 
 def matmul(left: np.ndarray, right: np.ndarray, n_threads: int = 1, dtype: Any = np.float64) -> np.ndarray:

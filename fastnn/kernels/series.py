@@ -11,7 +11,9 @@ from .simd import load_part, store_part, total, where, width, zeros
 @kernel
 def smoothing_errors(series: np.ndarray, level_rate: float, season_rate: float, period: int) -> np.ndarray:
     """The one-step errors of exponential smoothing, whose level and season start at zero and hold through a gap."""
-    errors, levels, seasons = np.empty(series.shape), np.zeros(len(series)), np.zeros((period, len(series)))
+    errors = np.empty(series.shape)
+    levels = np.zeros(len(series))
+    seasons = np.zeros((period, len(series)))
     phase = 0
     for time in range(series.shape[1]):
         for row in range(len(series)):
@@ -35,7 +37,8 @@ def autoregression_gains(series: np.ndarray, most: int) -> np.ndarray:
         for order in range(1, most + 1):
             n_pairs, products, squares, counts = len(forward) - order, like, like, like
             for at in range(0, n_pairs, width(like)):
-                f, b = load_part(like, forward, at + order, n_pairs - at), load_part(like, backward, at, n_pairs - at)
+                f = load_part(like, forward, at + order, n_pairs - at)
+                b = load_part(like, backward, at, n_pairs - at)
                 is_seen = f + b == f + b
                 products = where(is_seen, products + f * b, products)
                 squares = where(is_seen, squares + f * f + b * b, squares)
@@ -44,7 +47,8 @@ def autoregression_gains(series: np.ndarray, most: int) -> np.ndarray:
             reflection = 2 * total(products) / (total(squares) + 1e-300) if n_seen >= 3 * order else 0.0
             gains[row, order] = gains[row, order - 1] - n_seen * math.log(max(1 - reflection**2, 1e-12))
             for at in range(0, n_pairs, width(like)):
-                f, b = load_part(like, forward, at + order, n_pairs - at), load_part(like, backward, at, n_pairs - at)
+                f = load_part(like, forward, at + order, n_pairs - at)
+                b = load_part(like, backward, at, n_pairs - at)
                 store_part(f - reflection * b, forward, at + order, n_pairs - at)
                 store_part(b - reflection * f, backward, at, n_pairs - at)
     return gains

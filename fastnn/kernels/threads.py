@@ -16,9 +16,6 @@ from typing import Any
 import numba
 import numpy as np
 
-from .atomics import fetch_add
-from .jit import inlined
-
 # Work is counted in multiply-adds of the register tile. A core does some 50,000 in a microsecond.
 WORK_PER_THREAD = 5e6
 WORK_PER_CALL = 1e10
@@ -101,13 +98,6 @@ def work_queue(start: int, stop: int, block: int) -> np.ndarray:
     queue = np.empty(3, np.int64)
     queue[0], queue[1], queue[2] = start, stop, block
     return queue
-
-
-@inlined
-def claim(queue: np.ndarray) -> tuple[int, int]:
-    """The start and stop of a block that no other thread gets. It is empty once the queue is."""
-    start = fetch_add(queue, 0, queue[2])
-    return start, min(start + queue[2], queue[1])
 
 
 def run_blocks(

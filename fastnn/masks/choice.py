@@ -170,7 +170,8 @@ class Search:
             return examples._replace(signs=-examples.signs)
 
         other = copy.copy(self)
-        other.splits, other.sample = [(flipped(a), flipped(b)) for a, b in self.splits], flipped(self.sample)
+        other.splits = [(flipped(a), flipped(b)) for a, b in self.splits]
+        other.sample = flipped(self.sample)
         other.trials = [Trial(t.plan, [-masks for masks in t.masks], t.losses) for t in self.trials]
         return other
 

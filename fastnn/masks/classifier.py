@@ -5,7 +5,6 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.validation import check_is_fitted
 
 from ..data.arguments import (
     check_choice,
@@ -18,8 +17,8 @@ from ..data.arguments import (
 )
 from ..data.blocks import blocks, is_ready
 from ..data.encoder import Encoder
-from ..data.fitting import all_or_nothing, draw_seed, progress
-from ..data.tables import Table, learn_columns, match_columns
+from ..data.fitting import all_or_nothing, check_fitted, draw_seed, progress
+from ..data.tables import Table, TakesGapsAndSparse, learn_columns, match_columns
 from ..data.targets import check_row_weights, class_vector, class_weights, require_targets
 from ..kernels.arrays import frozen
 from ..kernels.masks import run_network
@@ -35,7 +34,7 @@ MOST_CELLS, MOST_INPUTS, MOST_CLASSES, MOST_TERMS = 2**28, 5000, 100, 50_000
 _MOST_AUTO_TERMS = 1000
 
 
-class LPMaskClassifier(ClassifierMixin, BaseEstimator):
+class LPMaskClassifier(ClassifierMixin, TakesGapsAndSparse, BaseEstimator):
     """A few linear or quadratic masks that cover each class, found by linear programs (after Roy and Mukhopadhyay).
 
     A row gets the class of its highest mask. Of two classes only one has masks, and the other gets the rows outside
@@ -103,11 +102,6 @@ class LPMaskClassifier(ClassifierMixin, BaseEstimator):
         self.verbose = verbose
         self.n_threads = n_threads
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.sparse = True
-        return tags
-
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         with all_or_nothing(self):
             n_threads, seed = check_threads(self.n_threads), draw_seed(self.random_state)
@@ -121,7 +115,8 @@ class LPMaskClassifier(ClassifierMixin, BaseEstimator):
 
             def fitted(owner: int) -> tuple:
                 examples = Examples(inputs.factors, np.where(classes == owner, 1.0, -1.0), weights)
-                folds, share = Folds(classes, classes == owner, is_outlier, seed), max(1, n_threads // len(owners))
+                folds = Folds(classes, classes == owner, is_outlier, seed)
+                share = max(1, n_threads // len(owners))
                 is_mirrored, plan, masks = choose_cover(examples, folds, choices, is_pair, seed, share)
                 advance()
                 return owner - is_mirrored, plan, masks
@@ -130,7 +125,8 @@ class LPMaskClassifier(ClassifierMixin, BaseEstimator):
                 covers = map_together(fitted, owners, n_threads)
             masks = [(owner, plan, mask) for owner, plan, some in covers for mask in some]
             self.network_ = make_network(inputs, [(owner, choices.terms[p.form], mask) for owner, p, mask in masks])
-            self.n_parameters_, self.n_masks_ = int(np.count_nonzero(self.network_.coefficients)), len(masks)
+            self.n_parameters_ = int(np.count_nonzero(self.network_.coefficients))
+            self.n_masks_ = len(masks)
             self.outliers_ = kept[is_outlier]
             self.masks_ = [
                 {
@@ -157,7 +153,8 @@ class LPMaskClassifier(ClassifierMixin, BaseEstimator):
         _check_size(*table.shape)
         if sparse.issparse(table.matrix):
             table = Table(table.shape, matrix=table.matrix.toarray())
-        self._encoder_, kept = Encoder(table, weights, enabled=True, clips=False), np.flatnonzero(weights)
+        self._encoder_ = Encoder(table, weights, enabled=True, clips=False)
+        kept = np.flatnonzero(weights)
         _check_size(n_rows, self._encoder_.n_inputs)
         return read_inputs(self._encoder_, table, kept), kept, classes[kept], weights[kept] / weights.max()
 
@@ -179,14 +176,11 @@ class LPMaskClassifier(ClassifierMixin, BaseEstimator):
         return [self._encoder_.names[c] for c in np.unique(self._encoder_.sources()[self.network_.inputs[factors - 1]])]
 
     def _run(self, X: Any, wants_sums: bool = False, wants_scores: bool = False) -> tuple[np.ndarray, ...]:
-        if not hasattr(self, "network_"):
-            check_is_fitted(self)
+        check_fitted(self)
         table, n_threads = match_columns(self, X), check_threads(self.n_threads)
         n_rows = table.shape[0]
-        sums, scores = (
-            np.empty((n_rows * wants_sums, self.n_masks_)),
-            np.empty((n_rows * wants_scores, len(self.classes_))),
-        )
+        sums = np.empty((n_rows * wants_sums, self.n_masks_))
+        scores = np.empty((n_rows * wants_scores, len(self.classes_)))
         winners = np.zeros(n_rows, np.intp)
         network, pieces = self.network_, self._encoder_.unscaled_blocks(table, n_threads)
         if self._encoder_.is_plain and table.matrix is not None and not is_ready(table.matrix) and not table.is_stored:
@@ -218,7 +212,7 @@ class LPMaskClassifier(ClassifierMixin, BaseEstimator):
 
     def rules(self) -> str:
         """The whole model as if-then rules in the columns' own names and units. They give exactly `predict`."""
-        check_is_fitted(self)
+        check_fitted(self)
         return write_rules(self.network_, self._encoder_, self.classes_)
 
 

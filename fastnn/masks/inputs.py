@@ -32,7 +32,8 @@ class Inputs(NamedTuple):
 
 def read_inputs(encoder: Encoder, table: Table, kept: np.ndarray) -> Inputs:
     """An empty number counts as about its column's mean, and an empty category as none of them."""
-    factors, extra = np.ones((encoder.n_inputs + 1, table.shape[0])), encoder.n_inputs - len(encoder.numeric)
+    factors = np.ones((encoder.n_inputs + 1, table.shape[0]))
+    extra = encoder.n_inputs - len(encoder.numeric)
     for rows, block in encoder.unscaled_blocks(table):
         factors[1:, rows] = block.T
     factors = factors if len(kept) == table.shape[0] else factors[:, kept]

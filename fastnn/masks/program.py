@@ -69,7 +69,9 @@ def fit_mask(
         mask[0] = examples.signs[0]
         return mask
     scale = examples.weights.mean()
-    (factors, signs, _), weights, limits = examples, examples.weights / scale, penalty / scale * (terms.first > 0)
+    factors, signs, _ = examples
+    weights = examples.weights / scale
+    limits = penalty / scale * (terms.first > 0)
     is_held, is_summed = np.ones(len(signs), bool), np.zeros(len(signs), bool)
     if len(signs) > _WHOLE_EXAMPLES:
         if start is None:

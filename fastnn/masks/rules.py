@@ -58,10 +58,8 @@ def _mask(network: SigmaPi, unit: int, factors: list[str]) -> str:
 
 
 def write_rules(network: SigmaPi, encoder: Encoder, classes: np.ndarray) -> str:
-    factors, labels = (
-        _factors(network, encoder),
-        [repr(str(label) if classes.dtype.kind in "mM" else _plain(label)) for label in classes],
-    )
+    factors = _factors(network, encoder)
+    labels = [repr(str(label) if classes.dtype.kind in "mM" else _plain(label)) for label in classes]
     lines = [_mask(network, unit, factors) for unit in range(len(network.owners))]
     fills = [
         f"{_plain(encoder.names[encoder.numeric[i]])!r}: {_number(fill)}"

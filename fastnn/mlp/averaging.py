@@ -68,7 +68,8 @@ class ClusterCourse(Course):
     def __init__(self, parts: Any, prepare: Callable, job: Job, seed: int, n_inputs: int) -> None:
         self.parts, n_rows, n_slots = parts, parts.n_weighted, max(1, len(parts.slots()))
         n_shards = n_slots * math.ceil(n_rows * n_inputs / _SHARD_CELLS / n_slots)
-        held, n_shards = held_picks(parts, job, seed), max(1, min(n_shards, n_rows // _FEWEST_SHARD_ROWS))
+        held = held_picks(parts, job, seed)
+        n_shards = max(1, min(n_shards, n_rows // _FEWEST_SHARD_ROWS))
         shards, aside = parts.deal(_cut, _join, n_shards, prepare, held, seed)
         sizes = parts.run(_n_used, [(shard,) for shard in shards])
         self.shards = [(shard, size) for shard, size in zip(shards, sizes, strict=True) if size]
@@ -85,7 +86,8 @@ class ClusterCourse(Course):
 class _ClusterLessons(Lessons):
     def __init__(self, course: ClusterCourse, network: Networks, job: Job, n_threads: int, poll: Callable) -> None:
         self._course, self._network, self._n_threads, self._poll = course, network, n_threads, poll
-        self._job, self.validates = job._replace(examples=None, validation=None), course.validation is not None
+        self._job = job._replace(examples=None, validation=None)
+        self.validates = course.validation is not None
         self.n_rows = course.n_rows
         self.steps_per_epoch = math.ceil(self.n_rows / course.n_copies / job.settings.batch_size)
 

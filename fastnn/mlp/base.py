@@ -2,10 +2,9 @@
 
 import copy
 import math
-import zlib
 from abc import ABC, abstractmethod
 from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -23,25 +22,14 @@ from ..sources.opening import open_parts
 from .averaging import ClusterCourse
 from .ensemble import train_all
 from .fitted import FittedMLP
-from .lessons import Examples, Job
-from .networks import History, Networks
-from .resuming import Resumption
+from .lessons import Examples, Job, Targets
+from .networks import Networks
+from .resuming import Resumption, checksum
 from .settings import Settings, check_settings, hidden_sizes
 from .streaming import StoredCourse
 
 # With bounded inputs and standardised targets, no sound fit has a loss this many times its largest target.
 _LARGEST_SOUND_LOSS = 1e8
-
-
-class Targets(NamedTuple):
-    """Targets as the kernel takes them, each row's weight, and the output level that they need."""
-
-    values: np.ndarray
-    weights: np.ndarray | None
-    output: str
-    n_outputs: int
-    strata: np.ndarray | None = None
-    huber: float = math.inf
 
 
 def _in_memory(parts: Parts) -> Part | None:
@@ -50,10 +38,6 @@ def _in_memory(parts: Parts) -> Part | None:
 
 def _checked_weights(targets: Targets) -> np.ndarray | None:
     return None if targets.weights is None else check_row_weights(targets.weights)
-
-
-def _checksum(*arrays: np.ndarray | None) -> int:
-    return sum(zlib.crc32(np.ascontiguousarray(array).data) for array in arrays if array is not None)
 
 
 def has_stochastic_solver(model: Any) -> bool:
@@ -138,7 +122,7 @@ class BaseMLP(FittedMLP, BaseEstimator, ABC):
         return self._examples(some.table, targets, dtype, n_threads, copies)
 
     def _checksum_of_part(self, some: Part) -> int:
-        return _checksum(*self._targets(np.asarray(some.y), some.table.shape[0], some.weights, "validation")[:2])
+        return checksum(*self._targets(np.asarray(some.y), some.table.shape[0], some.weights, "validation")[:2])
 
     def _fit(
         self,
@@ -157,9 +141,9 @@ class BaseMLP(FittedMLP, BaseEstimator, ABC):
             sums = (
                 parts.map(self._checksum_of_part)
                 if isinstance(parts, Parts)
-                else [_checksum(parts.targets, parts.weights)]
+                else [checksum(parts.targets, parts.weights)]
             )
-            held = job.validation and _checksum(job.validation.targets, job.validation.weights)
+            held = job.validation and checksum(job.validation.targets, job.validation.weights)
             described = job.settings, networks.widths, fixed_seed(self.random_state), job.huber, sums, held
             resumption = Resumption(Journal(checkpoint, described, self._encoder_.scaling), networks)
         if isinstance(parts, Parts):
@@ -239,18 +223,7 @@ class BaseMLP(FittedMLP, BaseEstimator, ABC):
             if new is not None and new != old:
                 raise ValueError(f"Training cannot go on with {name} changed from {old} to {new}. Fit afresh.")
         if not is_incremental:
-            networks.moments[:] = 0
-            networks.histories = [
-                History(
-                    old.seed,
-                    n_rows=old.n_rows,
-                    best_loss=old.best_loss,
-                    losses=old.losses,
-                    validation_losses=old.validation_losses,
-                    validation_scores=old.validation_scores,
-                )
-                for old in networks.histories
-            ]
+            networks.restart()
         return networks
 
     def _score_network(self, network: Networks, examples: Examples) -> float:

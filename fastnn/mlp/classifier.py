@@ -12,8 +12,8 @@ from ..data.fitting import all_or_nothing
 from ..data.parts import Part, Parts
 from ..data.targets import class_numbers, class_vector, class_weights, numeric_targets
 from ..sources.opening import gathered, row_by_row
-from .base import BaseMLP, Targets, has_stochastic_solver
-from .lessons import Examples
+from .base import BaseMLP, has_stochastic_solver
+from .lessons import Examples, Targets
 
 
 def _label_totals(some: Part) -> tuple[np.ndarray, np.ndarray]:

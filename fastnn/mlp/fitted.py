@@ -4,10 +4,10 @@ import copy
 from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from ..data.arguments import check_threads
 from ..data.encoder import Encoder
+from ..data.fitting import check_fitted
 from ..data.tables import match_columns
 from ..kernels.arrays import kernel_rows
 from ..kernels.mlp import ALL_ROWS, predict, predict_rows
@@ -32,7 +32,7 @@ class _LayerParts(list):
     """Views of a model's weights or biases. Assigning to an item gives the model that array."""
 
     def __init__(self, model: "FittedMLP", rows: Any) -> None:
-        check_is_fitted(model)
+        check_fitted(model)
         super().__init__(layer[rows] for layer in model._networks_.layers())
         self._model, self._rows = model, rows
 
@@ -75,11 +75,9 @@ class FittedMLP:
         self._direct_width_ = networks.widths[0] if self._encoder_.is_plain else -1
         self._direct_rows_ = max(1, int(_DIRECT_WORK / networks.parameters.size))
         self.hidden_layer_sizes_, self.n_networks_ = networks.widths[1:-1], len(networks)
-        self.n_layers_, self.n_outputs_, self.out_activation_ = (
-            len(networks.widths),
-            networks.widths[-1],
-            networks.output,
-        )
+        self.n_layers_ = len(networks.widths)
+        self.n_outputs_ = networks.widths[-1]
+        self.out_activation_ = networks.output
         self.n_iter_, self.t_ = max(h.n_epochs for h in histories), max(h.n_rows for h in histories)
         self.loss_curve_ = _mean_curve([h.losses for h in histories])
         self.loss_ = self.loss_curve_[-1] if self.loss_curve_ else np.nan
@@ -110,13 +108,13 @@ class FittedMLP:
     @property
     def n_parameters_(self) -> int:
         """The weights and biases that are not zero, in all the networks."""
-        check_is_fitted(self)
+        check_fitted(self)
         return self._networks_.n_parameters
 
     @property
     def estimators_(self) -> list[Any]:
         """A fitted model for each network, sharing its weights with this one."""
-        check_is_fitted(self)
+        check_fitted(self)
         members = [copy.copy(self) for _ in range(len(self._networks_))]
         for index, member in enumerate(members):
             vars(member)["n_networks"] = 1
@@ -126,12 +124,12 @@ class FittedMLP:
     @property
     def input_names_(self) -> list[str]:
         """What each column of `encode(X)` stands for."""
-        check_is_fitted(self)
+        check_fitted(self)
         return self._encoder_.input_names()
 
     def encode(self, X: Any) -> Any:
         """X as the first layer sees it."""
-        check_is_fitted(self)
+        check_fitted(self)
         table, dtype = match_columns(self, X), self._networks_.parameters.dtype
         return self._encoder_.encode(table, dtype, check_threads(self.n_threads))
 
@@ -152,8 +150,7 @@ class FittedMLP:
         return self._checked_outputs(X, keeps_float32)
 
     def _checked_outputs(self, X: Any, keeps_float32: bool) -> np.ndarray:
-        if not self.__sklearn_is_fitted__():  # Spares a fitted model the cost of building its tags.
-            check_is_fitted(self)
+        check_fitted(self)
         table, n_threads = match_columns(self, X), check_threads(self.n_threads)
         networks, encoder = self._networks_, self._encoder_
         is_float32 = keeps_float32 and table.matrix is not None and table.matrix.dtype == FLOAT32

@@ -14,6 +14,17 @@ from .networks import Networks
 from .settings import Settings
 
 
+class Targets(NamedTuple):
+    """Targets as the kernel takes them, each row's weight, and the output level that they need."""
+
+    values: np.ndarray
+    weights: np.ndarray | None
+    output: str
+    n_outputs: int
+    strata: np.ndarray | None = None
+    huber: float = math.inf
+
+
 class Examples(NamedTuple):
     """Rows as kernels take them. `used` lists those to learn from or to score."""
 
@@ -115,13 +126,12 @@ class MemoryLessons(Lessons):
         self._network, self._job, settings = network, job, job.settings
         self._options: dict[str, Any] = {"huber": job.huber, "n_threads": n_threads, "between_calls": poll}
         self._used, self.validates = job.examples.used, job.validation is not None
-        self.n_rows, batch_size = len(self._used), len(self._used) if settings.is_lbfgs else settings.batch_size
+        self.n_rows = len(self._used)
+        batch_size = len(self._used) if settings.is_lbfgs else settings.batch_size
         self._trainer = make_trainer(network, job.examples, batch_size, dropout=settings.dropout, **self._options)
         self._validator = job.validation and Validator(network, job, job.validation, **self._options)
-        self.steps_per_epoch, self.most_epochs = (
-            math.ceil(self.n_rows / batch_size),
-            self._trainer.most_epochs(self.n_rows),
-        )
+        self.steps_per_epoch = math.ceil(self.n_rows / batch_size)
+        self.most_epochs = self._trainer.most_epochs(self.n_rows)
 
     def run_epochs(self, count: int, solver: Solver, steps: tuple[int, int], seed: int) -> list[float]:
         orders = (
@@ -136,9 +146,8 @@ class MemoryLessons(Lessons):
 
     def loss_and_gradient(self) -> tuple[float, np.ndarray, float]:
         weights = self._job.examples.weights
-        return *self._trainer.loss_and_gradient(self._used), self.n_rows if weights is None else weights[
-            self._used
-        ].sum()
+        total_weight = self.n_rows if weights is None else weights[self._used].sum()
+        return *self._trainer.loss_and_gradient(self._used), total_weight
 
 
 class Validator:

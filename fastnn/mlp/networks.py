@@ -126,17 +126,22 @@ class Networks:
         networks.fill(networks.rows, numbers)
         return networks
 
+    def restart(self) -> None:
+        """Clear the state of the solver and of the schedule. The curves go on."""
+        kept = "seed", "n_rows", "best_loss", "losses", "validation_losses", "validation_scores"
+        self.moments[:] = 0
+        self.histories = [History(**{name: getattr(old, name) for name in kept}) for old in self.histories]
+
     def hold_zeros(self) -> None:
         """Keep Adam from moving the weights that are zero, by giving their gradients an infinite variance."""
         self.moments[1::2][self.parameters == 0] = np.inf
 
     def chosen(self, members: list[int] | range) -> "Networks":
         """A copy of some of the networks."""
-        rows, dtype = [2 * member + moment for member in members for moment in (0, 1)], self.parameters.dtype
-        parameters, moments = (
-            padded_copy(self.parameters[list(members)], dtype),
-            padded_copy(self.moments[rows], dtype),
-        )
+        rows = [2 * member + moment for member in members for moment in (0, 1)]
+        dtype = self.parameters.dtype
+        parameters = padded_copy(self.parameters[list(members)], dtype)
+        moments = padded_copy(self.moments[rows], dtype)
         histories = [self.histories[member].copy() for member in members]
         return Networks(self.widths, self.activation, self.output, self.layout, parameters, moments, histories)
 

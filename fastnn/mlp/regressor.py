@@ -17,8 +17,8 @@ from ..data.standardizing import Standard, trimmed_standard
 from ..data.statistics import ColumnStatistics, column_statistics, merged
 from ..data.targets import numeric_targets
 from ..sources.opening import gathered, row_by_row
-from .base import BaseMLP, Targets, has_stochastic_solver
-from .lessons import Examples
+from .base import BaseMLP, has_stochastic_solver
+from .lessons import Examples, Targets
 
 
 def _target_statistics(some: Part, limits: np.ndarray | None) -> ColumnStatistics:
@@ -138,10 +138,8 @@ class MLPRegressor(RegressorMixin, BaseMLP):
 
     def _scaled(self, values: np.ndarray, weights: np.ndarray | None, stage: str) -> Targets:
         loss = check_choice("loss", self.loss, ("squared_error", "poisson", "huber"))
-        huber, output = (
-            check_real("huber_delta", self.huber_delta, 0, math.inf, "()"),
-            "exp" if loss == "poisson" else "identity",
-        )
+        huber = check_real("huber_delta", self.huber_delta, 0, math.inf, "()")
+        output = "exp" if loss == "poisson" else "identity"
         if loss == "poisson" and values.min() < 0:
             raise ValueError("loss='poisson' needs targets that are not negative.")
         if values.shape[1] != self._n_columns_:
@@ -165,8 +163,6 @@ class MLPRegressor(RegressorMixin, BaseMLP):
             return np.average(values, axis=0, weights=examples.weights)
 
         # r2_score would cost more than a small epoch.
-        errors, spread = (
-            mean((outputs - examples.targets) ** 2),
-            mean((examples.targets - mean(examples.targets)) ** 2),
-        )
+        errors = mean((outputs - examples.targets) ** 2)
+        spread = mean((examples.targets - mean(examples.targets)) ** 2)
         return float(np.mean(1 - errors / np.where(spread > 0, spread, 1)))

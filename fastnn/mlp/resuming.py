@@ -1,11 +1,16 @@
 """Each network's entry in a fit's checkpoint."""
 
+import zlib
 from typing import Any
 
 import numpy as np
 
 from ..data.checkpoints import Journal
 from .networks import Networks
+
+
+def checksum(*arrays: np.ndarray | None) -> int:
+    return sum(zlib.crc32(np.ascontiguousarray(array).data) for array in arrays if array is not None)
 
 
 def _entry(networks: Networks, index: int, epoch: int, best: np.ndarray | None, converged: bool | None) -> dict:

@@ -58,10 +58,8 @@ def check_settings(model: Any, size: tuple[int, int, int], is_incremental: bool)
         value = getattr(model, name)
         return automatic if is_auto(value) else check(name, value, *limits)
 
-    solver, hidden = (
-        check_choice("solver", model.solver, ("adam", "sgd", "lbfgs")),
-        hidden_sizes(model.hidden_layer_sizes),
-    )
+    solver = check_choice("solver", model.solver, ("adam", "sgd", "lbfgs"))
+    hidden = hidden_sizes(model.hidden_layer_sizes)
     is_adam = solver == "adam"
     is_tuned = is_adam and is_auto(model.learning_rate_init) and model.learning_rate in ("auto", "cosine")
     recipe = recipe_for(*size, hidden) if is_tuned and not is_incremental else Recipe()
@@ -70,7 +68,8 @@ def check_settings(model: Any, size: tuple[int, int, int], is_incremental: bool)
     # As in scikit-learn, only gradient descent has the other schedules. A stream has no end for a cosine to reach.
     if (is_adam and schedule != "cosine") or (is_incremental and schedule == "cosine"):
         schedule = "constant"
-    momentum, beta_1 = check_real("momentum", model.momentum, 0, 1, "[]"), check_real("beta_1", model.beta_1, 0, 1)
+    momentum = check_real("momentum", model.momentum, 0, 1, "[]")
+    beta_1 = check_real("beta_1", model.beta_1, 0, 1)
     is_nesterov = check_flag("nesterovs_momentum", model.nesterovs_momentum)
     dropout = resolved("dropout", recipe.dropout, check_real, 0, 1)
     weight_decay = resolved("weight_decay", recipe.weight_decay, check_real)

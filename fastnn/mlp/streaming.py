@@ -43,7 +43,9 @@ class StoredCourse(Course):
     """`prepare` turns a part into examples."""
 
     def __init__(self, parts: LocalParts, prepare: Callable[[Part], Examples], job: Job, seed: int) -> None:
-        self.parts, self.prepare, self.held = parts, prepare, parts.whole.own(held_picks(parts, job, seed))
+        self.parts = parts
+        self.prepare = prepare
+        self.held = parts.whole.own(held_picks(parts, job, seed))
         self.validation = prepare(parts.whole.only(self.held)) if len(self.held) else job.validation
 
     def lessons(self, network: Networks, job: Job, n_threads: int, poll: Callable[[], None]) -> Lessons:
@@ -52,8 +54,13 @@ class StoredCourse(Course):
 
 class _StoredLessons(Lessons):
     def __init__(self, course: StoredCourse, network: Networks, job: Job, n_threads: int, poll: Callable) -> None:
-        self._course, self._network, self._job, self._n_threads, self._poll = course, network, job, n_threads, poll
-        self.n_rows, self.validates = course.parts.n_weighted - len(course.held), course.validation is not None
+        self._course = course
+        self._network = network
+        self._job = job
+        self._n_threads = n_threads
+        self._poll = poll
+        self.n_rows = course.parts.n_weighted - len(course.held)
+        self.validates = course.validation is not None
         self.steps_per_epoch = math.ceil(self.n_rows / job.settings.batch_size)
 
     def _examples(self, rows: np.ndarray) -> Examples:

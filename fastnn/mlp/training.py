@@ -62,7 +62,9 @@ def train(
     network: Networks, job: Job, n_threads: int, watch: Watch, epoch: int = 0, best: np.ndarray | None = None
 ) -> bool:
     """Train one network in place from this epoch on, and say whether it finished rather than ran out of epochs."""
-    history, settings, lessons = network.histories[0], job.settings, lessons_for(network, job, n_threads, watch.poll)
+    history = network.histories[0]
+    settings = job.settings
+    lessons = lessons_for(network, job, n_threads, watch.poll)
     n_epochs, per_epoch = 1 if job.is_incremental else settings.max_iter, lessons.steps_per_epoch
     solver = settings.solver._replace(cosine_steps=n_epochs * per_epoch * (settings.schedule == "cosine"))
     most = 1 if lessons.validates or settings.schedule == "invscaling" else lessons.most_epochs

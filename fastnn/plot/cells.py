@@ -47,9 +47,7 @@ class Cells:
         first, second = Grid(self.grid.shape, self.grid.hexagonal).neighbour_pairs()
         across = self.centres[second] - self.centres[first]
         is_border = (groups[first] != groups[second]) & (np.hypot(*across.T) < 1.01)
-        middles, along = (
-            (self.centres[first] + across / 2)[is_border],
-            across[is_border, ::-1] * [1, -1] * self.side / 2,
-        )
+        middles = (self.centres[first] + across / 2)[is_border]
+        along = across[is_border, ::-1] * [1, -1] * self.side / 2
         sides = list(np.stack([middles - along, middles + along], axis=1))
         ax.add_collection(LineCollection(sides, colors="white", linewidths=2, capstyle="round"))

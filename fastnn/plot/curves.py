@@ -55,7 +55,9 @@ def capacity(curve: Any, ax: Axes | None = None) -> Axes:
 def search(model: Any, ax: Axes | None = None) -> Axes:
     """Each candidate of a `NetworkSearch` or `ForecasterSearch`: its loss against its number of parameters."""
     check_is_fitted(model)
-    (_, sizes, losses, errors), ax, is_cv = model.results_.values(), axes_or_new(ax), model.criterion == "cv"
+    _, sizes, losses, errors = model.results_.values()
+    ax = axes_or_new(ax)
+    is_cv = model.criterion == "cv"
     ax.errorbar(sizes, losses, errors if is_cv else None, fmt="o", markersize=4, capsize=2, label="Candidates")
     ax.plot(sizes[model.best_index_], losses[model.best_index_], "o", markersize=12, fillstyle="none", label="Chosen")
     if is_cv:

@@ -19,12 +19,12 @@ def forecast(
     forecaster: Any, horizon: int, X: Any = None, level: float = 0.9, n_past: int | None = None, ax: Axes | None = None
 ) -> Axes:
     """The last `n_past` values of the series, by default ten horizons or 100, and the forecast with its interval."""
-    ahead, bounds, past = forecaster.predict(horizon, X), forecaster.predict_interval(horizon, X, level), forecaster.y_
-    ax, shown, times = (
-        axes_or_new(ax, (8, 4)),
-        slice(-(n_past or max(100, 10 * horizon)), None),
-        _times(ahead, len(past)),
-    )
+    ahead = forecaster.predict(horizon, X)
+    bounds = forecaster.predict_interval(horizon, X, level)
+    past = forecaster.y_
+    ax = axes_or_new(ax, (8, 4))
+    shown = slice(-(n_past or max(100, 10 * horizon)), None)
+    times = _times(ahead, len(past))
     ax.plot(_times(past, 0)[shown], np.asarray(past)[shown], marker=".", markersize=3, label="Observed")
     ax.plot(times, np.asarray(ahead), color="C1", marker=".", markersize=3, label="Forecast")
     band: Any = ax.fill_between if horizon > 1 else ax.vlines

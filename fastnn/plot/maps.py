@@ -103,10 +103,8 @@ def class_shares(som: Any, X: Any, y: Any, sample_weight: Any = None, ax: Axes |
     counts, colours = counts.reshape(-1, len(classes)), _class_colours(len(classes))
     totals, (units, numbers) = counts.sum(axis=1), np.nonzero(counts)
     ends = 360 * counts.cumsum(axis=1)[units, numbers] / totals[units]
-    starts, radii = (
-        ends - 360 * counts[units, numbers] / totals[units],
-        0.2 + 0.28 * np.sqrt(totals[units] / totals.max()),
-    )
+    starts = ends - 360 * counts[units, numbers] / totals[units]
+    radii = 0.2 + 0.28 * np.sqrt(totals[units] / totals.max())
     ax, _ = cells.draw(ax, facecolors="0.96", edgecolors="0.8")
     wedges = list(map(Wedge, cells.centres[units], radii, starts, ends))
     ax.add_collection(PatchCollection(wedges, facecolors=colours[numbers], linewidths=0))

@@ -10,16 +10,16 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from ..data.arguments import check_threads
 from ..data.statistics import column_statistics
 from ..data.targets import class_vector, numeric_targets
+from ..kernels.cascade import cascade_sums
 from ..kernels.matmul import matmul
 from ..kernels.mlp import Solver, make_scaling
-from ..mlp.base import Targets
 from ..mlp.bursts import outputs_of, train_burst
-from ..mlp.lessons import Examples
+from ..mlp.lessons import Examples, Targets
 from ..mlp.networks import Networks
 from .growing import BATCH_SIZE, GrowingNetwork, candidate_units, steps_for
 from .losses import row_losses
 
-_SLICE_ROWS, _RIDGE = 2048, 0.05
+_RIDGE = 0.05
 
 
 class Cascade(NamedTuple):
@@ -41,7 +41,9 @@ def _whitened(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 class _CascadeNetwork(GrowingNetwork):
     def _grow(self, inputs: np.ndarray, targets: Targets, rng: np.random.RandomState) -> Iterator[Cascade]:
-        values, units, n_threads = inputs, np.zeros((inputs.shape[1] + 1, 0)), check_threads(self.n_threads)
+        values = inputs
+        units = np.zeros((inputs.shape[1] + 1, 0))
+        n_threads = check_threads(self.n_threads)
         wanted = targets.values == np.arange(targets.n_outputs) if targets.output == "softmax" else targets.values
         layer, weights = np.zeros((inputs.shape[1] + 1, targets.n_outputs)), targets.weights
         solver = Solver(rate=0.03, beta_2=0.99, alpha=1e-3)
@@ -54,7 +56,8 @@ class _CascadeNetwork(GrowingNetwork):
             scaling = make_scaling(white.shape[1])
             examples = Examples(white, scaling, targets.values.astype(np.float32), weights, np.arange(len(white)))
             train_burst(network, examples, solver, steps_for(len(white)), BATCH_SIZE)
-            layer, residuals = to_plain @ network.layers()[0], wanted - outputs_of(network, white, scaling)
+            layer = to_plain @ network.layers()[0]
+            residuals = wanted - outputs_of(network, white, scaling)
             both = np.hstack([units, layer])
             yield Cascade(both[:-1], both[-1], targets.output)
             if abs(residuals).max() < (1e-4 if targets.output == "identity" else 0.4):
@@ -64,27 +67,14 @@ class _CascadeNetwork(GrowingNetwork):
             units, layer = (np.insert(matrix, -1, 0, axis=0) for matrix in (np.column_stack([units, unit]), layer))
 
     def _run(self, network: Cascade, inputs: np.ndarray) -> np.ndarray:
-        n_inputs, lateral = inputs.shape[1], network.weights[inputs.shape[1] :]
-        pieces = []
-        for start in range(0, len(inputs), _SLICE_ROWS):
-            sums = np.add(
-                matmul(inputs[start : start + _SLICE_ROWS], network.weights[:n_inputs]).T,
-                network.biases[:, None],
-                order="C",
-            )
-            for place, row in enumerate(sums):
-                row += np.einsum("i,ij->j", lateral[:place, place], sums[: min(place, len(lateral))])
-                if place < len(lateral):
-                    np.tanh(row, out=row)
-            pieces.append(sums[len(lateral) :].T)
-        outputs = np.concatenate(pieces)
+        sums = cascade_sums(inputs, network.weights, network.biases, check_threads(self.n_threads))
         return (
-            softmax(outputs, axis=1)
+            softmax(sums, axis=0)
             if network.output == "softmax"
-            else expit(outputs)
+            else expit(sums)
             if network.output == "logistic"
-            else outputs
-        )
+            else sums
+        ).T
 
     def _losses(self, outputs: np.ndarray, targets: Targets) -> np.ndarray:
         return row_losses(outputs, targets.values, targets.output)
@@ -156,10 +146,8 @@ class CascadeRegressor(RegressorMixin, _CascadeNetwork):
     def _targets(self, y: np.ndarray, n_rows: int, weights: np.ndarray | None) -> Targets:
         values = numeric_targets(y, n_rows)
         statistics = column_statistics(values, weights)
-        self.target_mean_, self.target_scale_ = (
-            statistics.mean,
-            np.where(statistics.deviation > 0, statistics.deviation, 1),
-        )
+        self.target_mean_ = statistics.mean
+        self.target_scale_ = np.where(statistics.deviation > 0, statistics.deviation, 1)
         return Targets((values - self.target_mean_) / self.target_scale_, weights, "identity", values.shape[1])
 
     def predict(self, X: Any) -> np.ndarray:

@@ -6,9 +6,8 @@ import numpy as np
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
 from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
 
-from ..data.fitting import draw_seed
+from ..data.fitting import check_fitted, draw_seed
 from ..data.tables import Table, match_columns
 
 
@@ -38,7 +37,7 @@ class ChosenNetwork(MetaEstimatorMixin, BaseEstimator):
         self.n_parameters_ = model.n_parameters_
 
     def _narrowed(self, X: Any) -> Any:
-        check_is_fitted(self)
+        check_fitted(self)
         return match_columns(self, X).with_columns(np.flatnonzero(self.support_))
 
     @property

@@ -5,10 +5,9 @@ from collections.abc import Callable
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.validation import check_is_fitted
 
 from ..data.arguments import check_threads
-from ..data.fitting import progress
+from ..data.fitting import check_fitted, progress
 from ..kernels.threads import map_together
 from .losses import mean_and_error
 from .text import text_table
@@ -29,7 +28,8 @@ class GridResults:
             raise ValueError("There is nothing to search: param_grid and cv must not be empty.")
         if self.criterion == "cv" and len(splits) < 2:
             raise ValueError("cv must give at least two splits, or there is no standard error.")
-        jobs, n_threads = [(c, split) for c in candidates for split in splits], check_threads(self.n_threads)
+        jobs = [(c, split) for c in candidates for split in splits]
+        n_threads = check_threads(self.n_threads)
         with progress(len(jobs), "Search", "fit", self.verbose) as advance, warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)  # The final fit warns once.
 
@@ -53,9 +53,10 @@ class GridResults:
 
     def table(self) -> str:
         """The results as text, from the simplest model to the largest."""
-        check_is_fitted(self)
+        check_fitted(self)
         candidates, sizes, losses, errors = self.results_.values()
-        names, is_cv = sorted({name for candidate in candidates for name in candidate}), self.criterion == "cv"
+        names = sorted({name for candidate in candidates for name in candidate})
+        is_cv = self.criterion == "cv"
         rows = [
             [
                 *(candidates[i].get(name, "") for name in names),

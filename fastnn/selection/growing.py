@@ -6,19 +6,17 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_is_fitted
 
 from ..data.arguments import check_flag, check_integer, check_real, check_sample_weight, check_threads
 from ..data.blocks import part
 from ..data.encoder import Encoder
-from ..data.fitting import all_or_nothing, draw_seed, progress
-from ..data.tables import learn_columns, match_columns
+from ..data.fitting import all_or_nothing, check_fitted, draw_seed, progress
+from ..data.tables import TakesGapsAndSparse, learn_columns, match_columns
 from ..data.targets import require_targets
 from ..kernels.mlp import Solver, make_scaling
 from ..kernels.threads import map_together
-from ..mlp.base import Targets
 from ..mlp.bursts import outputs_of, train_burst
-from ..mlp.lessons import Examples, held_out
+from ..mlp.lessons import Examples, Targets, held_out
 from ..mlp.networks import Networks
 
 _PATIENCE, _FEWEST_TO_HOLD_OUT = 8, 50
@@ -55,7 +53,7 @@ def candidate_units(
     return [unit for _, unit in sorted(map_together(trained, range(count), n_threads), key=lambda pair: pair[0])]
 
 
-class GrowingNetwork(BaseEstimator, ABC):
+class GrowingNetwork(TakesGapsAndSparse, BaseEstimator, ABC):
     """The subclasses say what the targets mean, how to grow, and how to run the result."""
 
     def __init__(
@@ -90,11 +88,6 @@ class GrowingNetwork(BaseEstimator, ABC):
     @abstractmethod
     def _losses(self, outputs: np.ndarray, targets: Targets) -> np.ndarray: ...
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.sparse = True
-        return tags
-
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         with all_or_nothing(self):
             most, table = check_integer("max_units", self.max_units, 0), learn_columns(self, X)
@@ -128,10 +121,10 @@ class GrowingNetwork(BaseEstimator, ABC):
     @property
     def input_names_(self) -> list[str]:
         """What each input of the network stands for."""
-        check_is_fitted(self)
+        check_fitted(self)
         return self._encoder_.input_names()
 
     def _outputs(self, X: Any) -> np.ndarray:
-        check_is_fitted(self)
+        check_fitted(self)
         blocks = self._encoder_.dense_blocks(match_columns(self, X), check_threads(self.n_threads))
         return np.concatenate([self._run(self.network_, inputs) for inputs in blocks])

@@ -112,11 +112,9 @@ def _judge_series(model: Any, y: Any, X: Any, test_size: Any, horizon: int, leve
     start = n_values - _test_count(test_size, n_values, FEWEST_VALUES)
     if not len(rows := np.flatnonzero(values[start:] == values[start:])):
         raise ValueError("The held-out values of y are all missing.")
-    model, regressors, horizon = (
-        fit_on_head(model, series, X, start),
-        np.empty((n_values, 0)),
-        min(horizon, n_values - start),
-    )
+    model = fit_on_head(model, series, X, start)
+    regressors = np.empty((n_values, 0))
+    horizon = min(horizon, n_values - start)
     if X is not None:
         table = read_table(X)
         regressors = Encoder(table.with_rows(slice(start)), None, enabled=True, clips=False).dense(table)

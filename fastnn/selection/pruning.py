@@ -195,7 +195,8 @@ class PrunedMLP(ChosenNetwork):
         with all_or_nothing(self), larger_job(), progress(None, "Pruning", "fit", self.verbose) as advance:
             model = seeded_clone(self, BaseMLP, "an MLPClassifier or an MLPRegressor").set_params(n_networks=1)
             named = self.prune if isinstance(self.prune, list | tuple | set) else [self.prune]
-            parts, table = {check_choice("prune", name, _PARTS) for name in named}, learn_columns(self, X)
+            parts = {check_choice("prune", name, _PARTS) for name in named}
+            table = learn_columns(self, X)
             y, weights = require_targets(self, y), check_sample_weight(sample_weight, table.shape[0])
             check_length(y, table.shape[0])
             pruner = _Pruner(model, table, y, weights, self, advance)

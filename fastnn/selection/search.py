@@ -123,7 +123,8 @@ class NetworkSearch(GridResults, ChosenNetwork):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Search, and fit the choice on all rows. `groups` go to the splitter."""
         with all_or_nothing(self), larger_job():
-            base, table = seeded_clone(self, BaseMLP, "an MLPClassifier or an MLPRegressor"), learn_columns(self, X)
+            base = seeded_clone(self, BaseMLP, "an MLPClassifier or an MLPRegressor")
+            table = learn_columns(self, X)
             y, weights = require_targets(self, y), check_sample_weight(sample_weight, table.shape[0])
             check_length(y, table.shape[0])
             is_cv = check_choice("criterion", self.criterion, CRITERIA) == "cv"

@@ -11,7 +11,7 @@ from sklearn.base import ClassifierMixin
 from ..data.arguments import check_threads
 from ..data.targets import class_vector
 from ..kernels.matmul import matmul
-from ..mlp.base import Targets
+from ..mlp.lessons import Targets
 from .growing import GrowingNetwork, candidate_units
 
 TURNS_OFF, ROOT, TURNS_ON = -1, 0, 1

@@ -5,9 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
-from sklearn.utils.validation import check_is_fitted, column_or_1d
+from sklearn.utils.validation import column_or_1d
 
-from ..data.fitting import all_or_nothing
+from ..data.fitting import all_or_nothing, check_fitted
 from ..data.tables import learn_columns, match_columns
 from ..data.targets import class_numbers, require_targets
 from .devices import readable
@@ -46,7 +46,7 @@ class SOMClassifier(ClassifierMixin, MapArguments):
 
     def _shares_and_places(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         """The class shares of each labelled unit and then of all rows, and each row's place among them."""
-        check_is_fitted(self)
+        check_fitted(self)
         counts = self.class_counts_.reshape(-1, len(self.classes_))
         labelled, som = np.flatnonzero(counts.any(axis=1)), copy.copy(self.som_)
         som.device, som.n_threads = self.device, self.n_threads

@@ -143,13 +143,15 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MapReading, MapArgu
                 training, layout, _ = self._start(parts, statistics, settings, is_stream=True)
                 codebook = layout.codebook
             else:
-                training, codebook = Training(parts, statistics, self.grid_, self._space_, settings), self._codebook()
+                training = Training(parts, statistics, self.grid_, self._space_, settings)
+                codebook = self._codebook()
             if is_first or not self.n_rows_seen_:
                 self._schedule_ = Schedule(self.sigma_, training.settings.rate, training.settings.schedule_rows)
                 self.n_rows_seen_ = 0
             online = self._online(training, codebook, self.n_rows_seen_)
             online.run_epoch()
-            self.weights_, self.n_rows_seen_ = (online.codebook().reshape(*self.grid_.shape, -1), online.rule.step)
+            self.weights_ = online.codebook().reshape(*self.grid_.shape, -1)
+            self.n_rows_seen_ = online.rule.step
         return self
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
@@ -183,7 +185,9 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MapReading, MapArgu
         sample = parts.sample(sample_size(settings, X.nnz / X.shape[0] + 1 if sparse.issparse(X) else parts.shape[1]))
         layout = sample.map(lay_out, statistics, settings, self._seed_, parts.n_weighted, is_stream)[0]
         layout = layout._replace(codebook=np.require(layout.codebook, requirements=["C", "W", "A"]))
-        self.scale_, self.grid_, self._typical_weight_ = layout.scales, layout.grid, layout.typical_weight
+        self.scale_ = layout.scales
+        self.grid_ = layout.grid
+        self._typical_weight_ = layout.typical_weight
         self._space_, self.sigma_ = Space(settings.metric, self.scale_), settings.sigma_for(self.grid_)
         return Training(parts, statistics, self.grid_, self._space_, settings), layout, sample
 

@@ -5,13 +5,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 from sklearn.base import clone
-from sklearn.utils.validation import check_is_fitted, column_or_1d, has_fit_parameter
+from sklearn.utils.validation import column_or_1d, has_fit_parameter
 
 from ..data.arguments import check_sample_weight, check_threads
 from ..data.blocks import part
+from ..data.fitting import check_fitted
 from ..data.parts import LocalParts, Part, Parts
 from ..data.tables import Table, match_columns
 from ..data.targets import class_numbers
+from ..kernels.arrays import LARGEST_VALUE
 from ..kernels.som import NO_UNIT, Grid
 from ..sources.opening import open_parts, row_by_row
 from .devices import matcher_type, readable
@@ -49,7 +51,7 @@ class MapReading:
         return hasattr(self, "weights_")
 
     def _codebook(self) -> np.ndarray:
-        check_is_fitted(self)
+        check_fitted(self)
         return np.ascontiguousarray(self.weights_, np.float64).reshape(self.grid_.n_units, len(self._space_.scales))
 
     def _matched(self, X: Any, units: Any = slice(None)) -> tuple[Any, Matcher]:
@@ -107,7 +109,7 @@ class MapReading:
 
     def topographic_error(self, X: Any, sample_weight: Any = None) -> float:
         """The share of rows whose two nearest units are not adjacent."""
-        check_is_fitted(self)
+        check_fitted(self)
         return self._mean_over_rows(X, sample_weight, self.grid_)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
@@ -118,7 +120,8 @@ class MapReading:
         """Each unit's mean distance to its neighbours, in the shape of the map."""
         codebook = self._codebook()
         pairs = self.grid_.neighbour_pairs()
-        ends, distances = np.concatenate(pairs), np.tile(self._space_.unit_distances(codebook, *pairs), 2)
+        ends = np.concatenate(pairs)
+        distances = np.tile(self._space_.unit_distances(codebook, *pairs), 2)
         counts = np.maximum(np.bincount(ends, minlength=len(codebook)), 1)
         return (np.bincount(ends, distances, len(codebook)) / counts).reshape(self.grid_.shape)
 
@@ -149,12 +152,15 @@ class MapReading:
         if sparse.issparse(rows):
             raise ValueError("A sparse matrix has no missing cells to impute.")
         filled, codebook = np.array(rows, np.float64, order="C"), self._codebook()
-        average = np.clip(codebook.mean(axis=0), codebook.min(axis=0), codebook.max(axis=0))
-        gap_rows, gap_columns = np.nonzero(np.isnan(filled))
-        winners = matcher.all_winners(filled)[gap_rows]
-        filled[gap_rows, gap_columns] = np.where(
-            winners == NO_UNIT, average[gap_columns], codebook[winners, gap_columns]
-        )
+        # Rows with too large a value are searched too, which refuses them.
+        if len(open_rows := np.flatnonzero(~(np.einsum("ij,ij->i", filled, filled) < LARGEST_VALUE**2))):
+            some = filled if len(open_rows) == len(filled) else filled[open_rows]
+            average = np.clip(codebook.mean(axis=0), codebook.min(axis=0), codebook.max(axis=0))
+            places, columns = np.divmod(np.flatnonzero(np.isnan(some)), some.shape[1])
+            winners = matcher.all_winners(some)[places]
+            filled[open_rows[places], columns] = np.where(
+                winners == NO_UNIT, average[columns], codebook[winners, columns]
+            )
         return filled
 
     def cluster_units(self, clusterer: Any, X: Any = None) -> np.ndarray:

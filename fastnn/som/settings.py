@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from ..data.arguments import check_choice, check_flag, check_integer, check_real, check_threads, is_auto
+from ..data.tables import TakesGapsAndSparse
 from ..kernels.arrays import LARGEST_VALUE
 from ..kernels.som import GAUSSIAN, METRICS, NEIGHBOURHOODS, Grid
 from .devices import uses_card
@@ -16,7 +17,7 @@ from .space import SCALES
 MOST_WEIGHTS = 2**29
 
 
-class MapArguments(BaseEstimator):
+class MapArguments(TakesGapsAndSparse, BaseEstimator):
     """The constructor that `SOM` and `SOMClassifier` share."""
 
     def __init__(
@@ -55,11 +56,6 @@ class MapArguments(BaseEstimator):
         self.random_state = random_state
         self.verbose = verbose
         self.n_threads = n_threads
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.sparse = True
-        return tags
 
 
 class Settings(NamedTuple):
@@ -110,7 +106,7 @@ def _start_array(init: Any) -> np.ndarray:
     start = np.array(init, np.float64, order="C")
     if start.ndim < 2 or not start.size:
         raise ValueError(f"An init array needs the shape (*shape, n_features); got {start.shape}.")
-    if not abs(start).max() <= LARGEST_VALUE:
+    if not max(start.max(), -start.min()) <= LARGEST_VALUE:
         raise ValueError(f"The init array contains NaN, infinity or a value larger than {LARGEST_VALUE:g}.")
     return start
 

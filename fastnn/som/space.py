@@ -16,6 +16,7 @@ from ..kernels.som import COSINE, MANHATTAN, NO_UNIT, NearestUnits
 
 SCALES = (None, "standard", "robust")
 _QUARTILE_ROWS = 100_000
+_DENSE_COLUMNS = 8  # Sparse rows that are this narrow, or a quarter full, are searched faster as dense ones.
 
 
 def _interquartile_ranges(X: Any, weights: np.ndarray | None) -> np.ndarray:
@@ -80,7 +81,9 @@ class Space:
 
     def unit_distances(self, codebook: np.ndarray, units: np.ndarray, others: np.ndarray) -> np.ndarray:
         """The distance between each pair of units."""
-        placed, step, distances = (self.place_units(codebook), max(1, 2**20 // codebook.shape[1]), [np.empty(0)])
+        placed = self.place_units(codebook)
+        step = max(1, 2**20 // codebook.shape[1])
+        distances = [np.empty(0)]
         for start in range(0, len(units), step):
             gaps = placed[units[start : start + step]] - placed[others[start : start + step]]
             distances.append(np.linalg.norm(gaps, ord=1 if self.metric == MANHATTAN else 2, axis=1))
@@ -102,6 +105,8 @@ class Matcher:
 
     def _placed(self, block: Any) -> tuple[Any, Any]:
         """A block for the search, and the rows that the search would not know to have no distance."""
+        if sparse.issparse(block) and block.shape[1] <= _DENSE_COLUMNS + 4 * block.nnz / block.shape[0]:
+            block = block.toarray()
         placed = self.space.place_rows(block, self._n_extra, self.n_threads)
         is_blind = self.space.metric == COSINE and sparse.issparse(block)
         return kernel_rows(placed), abs(placed).sum(axis=1) == 0 if is_blind else slice(0)

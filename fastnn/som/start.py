@@ -1,7 +1,9 @@
 """Where a map's units start, and the size that suits the data."""
 
 import math
-from functools import cached_property
+import operator
+from collections.abc import Callable
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -75,7 +77,11 @@ class Start:
     def __init__(
         self, X: Any, weights: np.ndarray | None, statistics: ColumnStatistics, scales: np.ndarray, n_threads: int
     ) -> None:
-        self.X, self.weights, self.statistics, self.scales, self.n_threads = (X, weights, statistics, scales, n_threads)
+        self.X = X
+        self.weights = weights
+        self.statistics = statistics
+        self.scales = scales
+        self.n_threads = n_threads
 
     @cached_property
     def _components(self) -> tuple[np.ndarray, np.ndarray]:
@@ -86,10 +92,11 @@ class Start:
         shares = np.ones(len(rows)) if self.weights is None else self.weights[rows]
         shares, mean = shares[:, None] / shares.sum(), self.statistics.mean / self.scales
         if sparse.issparse(self.X):
-            sample, product = sparse.csr_array(self.X[rows] / self.scales), lambda left, right: left @ right
+            sample = sparse.csr_array(self.X[rows] / self.scales)
+            product: Callable = operator.matmul
         else:
             sample = np.nan_to_num(dense_rows(self.X, rows) / self.scales - mean, copy=False)
-            mean, product = np.zeros(n_columns), lambda left, right: matmul(left, right, self.n_threads)
+            mean, product = np.zeros(n_columns), partial(matmul, n_threads=self.n_threads)
 
         def coordinates(basis: np.ndarray) -> np.ndarray:
             return product(sample, basis.T) - (basis * mean).sum(axis=1)
@@ -112,10 +119,8 @@ class Start:
         """Among a sample of at most `most` rows."""
         rows = sample_rows(self.X.shape[0], self.weights, most)
         spread = np.maximum(self.statistics.deviation, 1e-150)
-        mixing, step = (
-            np.random.default_rng(0).normal(size=(len(spread), 1)) / spread[:, None],
-            2**20 // len(spread) + 1,
-        )
+        mixing = np.random.default_rng(0).normal(size=(len(spread), 1)) / spread[:, None]
+        step = 2**20 // len(spread) + 1
         if sparse.issparse(self.X):
             return len(np.unique(self.X[rows] @ mixing))
         pieces = (
@@ -126,7 +131,8 @@ class Start:
 
     def n_likely_distinct(self, n_rows: int) -> float:
         """In the table that these rows are a sample of. A sample with hardly any repeats speaks for all the rows."""
-        n_distinct, n_sampled = self.n_distinct_rows(_SIZING_ROWS), n_weighted(self.X.shape[0], self.weights)
+        n_distinct = self.n_distinct_rows(_SIZING_ROWS)
+        n_sampled = n_weighted(self.X.shape[0], self.weights)
         return n_distinct * (n_rows / n_sampled if n_distinct > 0.99 * n_sampled else 1)
 
     def shape(self, needs_even_rows: bool, n_distinct: float) -> tuple[int, int]:
@@ -164,10 +170,8 @@ class Start:
     def _by_sample(self, grid: Grid, rng: np.random.Generator) -> np.ndarray:
         """Rows drawn by their weight, with means in their missing cells."""
         n_rows, weights = self.X.shape[0], self.weights
-        shares, repeats = (
-            None if weights is None else weights / weights.sum(),
-            n_weighted(n_rows, weights) < grid.n_units,
-        )
+        shares = None if weights is None else weights / weights.sum()
+        repeats = n_weighted(n_rows, weights) < grid.n_units
         codebook = dense_rows(self.X, rng.choice(n_rows, grid.n_units, replace=repeats, p=shares))
         return np.where(np.isnan(codebook), self.statistics.mean, codebook)
 

@@ -49,7 +49,9 @@ class Curve:
 
     def __init__(self, training: Training, sample: Parts) -> None:
         self.training, self.errors = training, list[float]()
-        self.sample = sample.sample(max(_CURVE_ROWS[0], min(_CURVE_ROWS[1], 20_000 // sample.shape[1])))
+        n_rows = max(_CURVE_ROWS[0], min(_CURVE_ROWS[1], 20_000 // sample.shape[1]))
+        # A small table is measured whole, so that the same search serves the epoch.
+        self.sample = sample.sample(MOST_CURVE_ROWS if sample.shape[0] <= 3 * n_rows else n_rows)
 
     def add(self, codebook: np.ndarray, matcher: Matcher | None = None) -> float:
         matcher = matcher or self.training.matcher(codebook, self.sample.shape[0])
@@ -125,7 +127,8 @@ class BatchTraining:
 
     def resume(self, journal: Journal) -> None:
         self._codebook[:] = journal.array("codebook", self._codebook)
-        self._is_idle, self._error_share = journal.array("is_idle", self._is_idle), float(journal.state["error_share"])
+        self._is_idle = journal.array("is_idle", self._is_idle)
+        self._error_share = float(journal.state["error_share"])
 
 
 class OnlineTraining:
@@ -138,14 +141,18 @@ class OnlineTraining:
             raise ValueError("The online rule takes one row after another, so a cluster needs algorithm='batch'.")
         if training.settings.device != "cpu":
             raise ValueError("partial_fit uses the online rule, which device='cuda' lacks. Use device='cpu'.")
-        self.training, self._rows, settings, space = training, training.parts.whole, training.settings, training.space
+        self.training = training
+        self._rows = training.parts.whole
+        settings = training.settings
+        space = training.space
         self._seed, self._typical_weight = seed, typical_weight
         self._low = np.fmin(training.statistics.low, codebook.min(axis=0))
         self._high = np.fmax(training.statistics.high, codebook.max(axis=0))
         low, high = self._low / space.scales, self._high / space.scales
         # The value of each column's range that is nearest zero: taking it off can only gain digits.
         centre = 0.0 if space.metric == COSINE else np.clip(0, low, high)
-        reach, is_float32 = np.maximum(high - centre, centre - low).max(), self._rows.table.matrix.dtype == np.float32
+        reach = np.maximum(high - centre, centre - low).max()
+        is_float32 = self._rows.table.matrix.dtype == np.float32
         is_short = is_float32 and not space.is_scaled and 1e-9 < reach < 1e9 and len(codebook) < 2**24
         precision = (np.float32, centre) if is_short else (np.float64, 0.0)
         self.rule = OnlineRule(
@@ -179,4 +186,5 @@ class OnlineTraining:
         return {"offsets": self.rule.offsets, "step": self.rule.step}
 
     def resume(self, journal: Journal) -> None:
-        self.rule.offsets, self.rule.step = journal.array("offsets", self.rule.offsets), int(journal.state["step"])
+        self.rule.offsets = journal.array("offsets", self.rule.offsets)
+        self.rule.step = int(journal.state["step"])

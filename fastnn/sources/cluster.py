@@ -16,11 +16,11 @@ import dask.array as da
 import numpy as np
 from distributed import Client, Future, get_client
 from scipy import sparse
-from sklearn.utils.validation import check_is_fitted
 
 from ..data.arguments import check_some_weight, check_weight_values
 from ..data.blocks import sample_rows
 from ..data.chunks import Chunks
+from ..data.fitting import check_fitted
 from ..data.parts import Part, Parts
 from ..data.tables import check_columns, read_table
 
@@ -216,7 +216,7 @@ def _answers(block: Any, model: Any, method: str, like: np.ndarray) -> np.ndarra
 
 def lazy_answers(model: Any, method: str, X: Any) -> da.Array:
     """A Dask array of a model's answers. Each task takes one thread, unless the model names a number."""
-    check_is_fitted(model)
+    check_fitted(model)
     X, model = _in_whole_rows(X), copy.copy(model)
     model.n_threads, is_array = model.n_threads or 1, isinstance(X, da.Array)
     if not is_array and set(X.columns) == set(model._column_names_ or ()):

@@ -39,12 +39,11 @@ def open_parts(model: Any, X: Any, y: Any, sample_weight: Any, *, is_first: bool
         X, own_y, own_weights = X._spilled(order)
         if (y is not None and own_y is not None) or (sample_weight is not None and own_weights is not None):
             raise ValueError("The chunks bring their own targets or weights; do not pass them as well.")
-        y, sample_weight = own_y if y is None else y, own_weights if sample_weight is None else sample_weight
+        y = own_y if y is None else y
+        sample_weight = own_weights if sample_weight is None else sample_weight
     table = (learn_columns if is_first else match_columns)(model, X)
-    weights, y = (
-        check_sample_weight(sample_weight, table.shape[0]),
-        require_targets(model, y) if is_supervised else None,
-    )
+    weights = check_sample_weight(sample_weight, table.shape[0])
+    y = require_targets(model, y) if is_supervised else None
     if y is not None:
         check_length(y, table.shape[0])
     return LocalParts(Part(table, y, weights), in_blocks=is_supervised)

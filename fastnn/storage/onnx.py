@@ -29,7 +29,10 @@ class _Graph:
     """A value is its name. Arrays and numbers that are given in place of one become constants."""
 
     def __init__(self) -> None:
-        self.nodes, self.constants, self.inputs, self.outputs = list[Any](), list[Any](), list[Any](), list[Any]()
+        self.nodes = list[Any]()
+        self.constants = list[Any]()
+        self.inputs = list[Any]()
+        self.outputs = list[Any]()
 
     def __call__(self, operator: str, *values: Any, **attributes: Any) -> str:
         names = [value if isinstance(value, str) else self._constant(value) for value in values]
@@ -87,10 +90,8 @@ def _scaled(graph: _Graph, encoder: Encoder, values: str) -> str:
 
 def _outputs(graph: _Graph, networks: Networks, inputs: str) -> str:
     """The networks run as one batch of products, and are averaged before the output activation."""
-    values, members = (
-        graph.cast(inputs, networks.parameters.dtype),
-        [layer_views(row, networks.layout) for row in networks.parameters],
-    )
+    values = graph.cast(inputs, networks.parameters.dtype)
+    members = [layer_views(row, networks.layout) for row in networks.parameters]
     for depth, layers in enumerate(map(np.array, zip(*members, strict=True))):
         values = graph(_OPERATORS[networks.activation], values) if depth else values
         values = graph("Add", graph("MatMul", values, layers[:, :-1]), layers[:, -1:])

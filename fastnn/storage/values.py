@@ -92,7 +92,9 @@ class Reader:
     """Builds only the kinds listed here, and has each checked."""
 
     def __init__(self, arrays: dict[str, np.ndarray], max_bytes: float) -> None:
-        self._arrays, self._max_bytes, self._n_bytes = arrays, max_bytes, sum(a.nbytes for a in arrays.values())
+        self._arrays = arrays
+        self._max_bytes = max_bytes
+        self._n_bytes = sum(a.nbytes for a in arrays.values())
 
     def read(self, node: Any) -> Any:
         if isinstance(node, list):

@@ -56,7 +56,7 @@ def test_the_checked_mode_catches_a_vector_outside_its_array():
             read(np.ones(20), at)
 
 
-@given(rngs, sizes(70), sizes(150), sizes(40), floats, threads)
+@given(rngs, sizes(70), sizes(600), sizes(40), floats, threads)
 def test_matmul(small_work_is_large, rng, n_rows, n_columns, depth, dtype, n_threads):
     left, right = rng.normal(size=(n_rows, depth)), rng.normal(size=(depth, n_columns))
     product = matmul(left, right, n_threads, dtype)

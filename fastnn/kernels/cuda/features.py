@@ -64,7 +64,10 @@ def describe(
     marks_missing = not rank and depth > n_columns
     for signed_row in range(teams.number(), X.shape[0], teams.count()):
         row = uint32(signed_row)
-        scale, size, n_observed, is_too_large = _inverse_length(X, row, factors) if is_cosine else 1.0, 0.0, 0.0, False
+        scale = _inverse_length(X, row, factors) if is_cosine else 1.0
+        size = 0.0
+        n_observed = 0.0
+        is_too_large = False
         for signed in range(teams.member(), n_columns, teams.SIZE):
             column = uint32(signed)
             x = float64(X[row, column]) if signed < X.shape[1] else 0.0
@@ -75,7 +78,9 @@ def describe(
                 features[row, column] = value
             if marks_missing:
                 features[row, n_columns + signed] = x != x
-        size, n_observed, is_too_large = teams.total(size), teams.total(n_observed), teams.votes(is_too_large) != 0
+        size = teams.total(size)
+        n_observed = teams.total(n_observed)
+        is_too_large = teams.votes(is_too_large) != 0
         if not (size < LARGEST_SIZE and (marks_missing or n_observed == X.shape[1])):
             size = -math.inf
             for k in range(teams.member(), depth, teams.SIZE):

@@ -22,11 +22,9 @@ _ROW_CELLS, _UNIT_CELLS = _TILE_DEPTH * _ROW_PITCH, (1 + _TILE_DEPTH) * _UNIT_PI
 def tiled(screen: Screen) -> np.ndarray:
     """A flat table with a line of `TILE_UNITS` numbers for each tile's biases, and then one for each feature."""
     table = np.zeros((round_up(n_groups := len(screen.bias), TILE_GROUPS), 1 + screen.depth, GROUP), np.float32)
-    table[:n_groups, 0], table[n_groups:, 0], table[:n_groups, 1:] = (
-        screen.bias,
-        NEVER,
-        screen.factors[:, : screen.depth],
-    )
+    table[:n_groups, 0] = screen.bias
+    table[n_groups:, 0] = NEVER
+    table[:n_groups, 1:] = screen.factors[:, : screen.depth]
     return table.reshape(-1, TILE_GROUPS, 1 + screen.depth, GROUP).swapaxes(1, 2).ravel()
 
 
@@ -42,7 +40,8 @@ def _load_rows(features: Any, first_row: int, first: int, count: int, tile: Any)
 @cuda.jit(device=True)
 def _load_units(table: Any, first_line: int, count: int, tile: Any) -> None:
     for unit in range(cuda.threadIdx.x, TILE_UNITS, TILE_THREADS):
-        source, target = uint32(first_line * TILE_UNITS + unit), uint32(unit // GROUP * _GROUP_PITCH + unit % GROUP)
+        source = uint32(first_line * TILE_UNITS + unit)
+        target = uint32(unit // GROUP * _GROUP_PITCH + unit % GROUP)
         for line in range(uint32(count)):
             tile[target + line * uint32(_UNIT_PITCH)] = table[source + line * uint32(TILE_UNITS)]
 
@@ -74,7 +73,8 @@ def group_minima(features: Any, table: Any, minima: Any) -> None:
                                 units[unit_at + unit] + rows[row_at + row] * units[unit_at + (_UNIT_PITCH + unit)]
                             )
                 for k in range(1 if first == 0 else 0, count):
-                    some_rows, some_units = uint32(row_at + k * _ROW_PITCH), uint32(unit_at + (k + 1) * _UNIT_PITCH)
+                    some_rows = uint32(row_at + k * _ROW_PITCH)
+                    some_units = uint32(unit_at + (k + 1) * _UNIT_PITCH)
                     for unit in range(GROUP):
                         for row in range(ROWS_PER_THREAD):
                             keys[row, unit] += rows[some_rows + row] * units[some_units + unit]

@@ -37,7 +37,10 @@ def moments(X: Any, weights: Any, is_weighted: bool, out: Any) -> None:
                 mean += gap * (weight / total)
                 squares, low, high = squares + weight * gap * (x - mean), min(low, x), max(high, x)
         out[0, slab, column], out[1, slab, column], out[2, slab, column] = total, mean, max(squares, 0.0)
-        out[3, slab, column], out[4, slab, column], out[5, slab, column], out[6, slab, column] = low, high, gaps, peak
+        out[3, slab, column] = low
+        out[4, slab, column] = high
+        out[5, slab, column] = gaps
+        out[6, slab, column] = peak
 
 
 class CardRows:
@@ -59,7 +62,8 @@ class CardRows:
 
     def moments(self, weights: np.ndarray | None) -> Moments:
         n_slabs = max(1, min(self.shape[0] // 16, _MOMENT_THREADS // self.shape[1]))
-        out, shares = cuda.device_array((7, n_slabs, self.shape[1])), np.array([0.0] if weights is None else weights)
+        out = cuda.device_array((7, n_slabs, self.shape[1]))
+        shares = np.array([0.0] if weights is None else weights)
         launch(moments, n_slabs * self.shape[1], 0, self.array, cuda.to_device(shares), weights is not None, out)
         found = Moments(*out.copy_to_host())
         return found._replace(has_missing=found.has_missing > 0)

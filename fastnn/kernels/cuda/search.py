@@ -50,11 +50,16 @@ class CardSearch:
             return cuda.to_device(np.require(array, dtype, ["C", "W"]), stream)
 
         screen, n_columns = screen or _open_screen(codebook), codebook.shape[1]
-        rank, gain, error, self._depth = len(screen.basis), screen.gain, float(screen.error), screen.depth
+        rank = len(screen.basis)
+        gain = screen.gain
+        error = float(screen.error)
+        self._depth = screen.depth
         basis = np.zeros((round_up(rank or 1, N_DIRECTIONS), n_columns))
         basis[:rank] = screen.basis[:, :n_columns]
-        self._codebook, self._placing = send(codebook), (send(np.resize(factors, n_columns)), bool(is_cosine))
-        centre, basis = send(screen.centre[:n_columns], np.float64), basis.reshape(-1, N_DIRECTIONS, n_columns)
+        self._codebook = send(codebook)
+        self._placing = (send(np.resize(factors, n_columns)), bool(is_cosine))
+        centre = send(screen.centre[:n_columns], np.float64)
+        basis = basis.reshape(-1, N_DIRECTIONS, n_columns)
         self._describing = centre, gain, send(basis), rank, error
         self._screen = *map(send, (tiled(screen), screen.slack, screen.spread)), gain, error
 

@@ -34,7 +34,9 @@ def add_rows(
     """A row of a table has a unit's sums, and then the counts of the first columns."""
     (n_tables, n_units, width), n_columns = tables.shape, X.shape[1]
     for item in range(cuda.grid(1), n_tables * n_units * n_columns, cuda.gridsize(1)):
-        table, unit, column = item // n_columns % n_tables, item // n_columns // n_tables, uint32(item % n_columns)
+        table = item // n_columns % n_tables
+        unit = item // n_columns // n_tables
+        column = uint32(item % n_columns)
         total, count, slab, row = 0.0, 0.0, table, -1
         while row >= 0 or slab < n_slabs:
             if row < 0:
@@ -75,10 +77,8 @@ class CardSums:
 
     def add(self, X: Any, winners: Any, weights: Any = None) -> None:
         (n_rows, n_columns), (n_tables, n_units, _) = X.shape, self._tables.shape
-        n_slabs, shares = (
-            -(-n_rows // self._slab_rows),
-            (self._no_weights, False) if weights is None else (weights, True),
-        )
+        n_slabs = -(-n_rows // self._slab_rows)
+        shares = (self._no_weights, False) if weights is None else (weights, True)
         launch(link_rows, n_slabs, self._stream, winners, n_rows, self._slab_rows, *self._lists, threads=8)
         arguments = (X, *shares, n_slabs, *self._lists, self._is_empty, self._tables)
         launch(add_rows, n_tables * n_units * n_columns, self._stream, *arguments)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import aligned_zeros
+from ..atomics import claims
 from ..jit import inlined, kernel, kernel_without_allocation
 from ..random import random_bits
 from ..simd import (
@@ -28,7 +29,6 @@ from ..simd import (
     zero_row,
     zeros,
 )
-from ..threads import claim
 
 GROUP_RUNS = 32
 # Each update takes a run's noise from a random place in a table of this many draws, which stays in the cache.
@@ -114,10 +114,7 @@ def _sweep_sparse(problem: SparseProblem, states: np.ndarray, noise: np.ndarray,
 def anneal_sparse(queue: np.ndarray, problem: SparseProblem, states: np.ndarray, heat: Heat) -> None:
     """Metropolis sweeps for each group of runs."""
     noise = aligned_zeros(len(heat.draws), problem.offsets.dtype)
-    while True:
-        group, stop = claim(queue)
-        if group >= stop:
-            return
+    for group, _ in claims(queue):
         own = states[group]
         for sweep in range(len(heat.temperatures)):
             _sweep_sparse(problem, own, noise, _begin_sweep(heat, sweep, group, noise))
@@ -142,7 +139,9 @@ def _sweep_dense(
     place: np.uint64,
 ) -> None:
     """The register tile gives the fields of a few neurons, which are corrected for the flips among those few."""
-    tile, like, depth = zeros(pairs, DENSE_BLOCK, _DENSE_VECTORS), zero_row(pairs, GROUP_RUNS), problem.pairs.shape[1]
+    tile = zeros(pairs, DENSE_BLOCK, _DENSE_VECTORS)
+    like = zero_row(pairs, GROUP_RUNS)
+    depth = problem.pairs.shape[1]
     for start in range(0, len(states), DENSE_BLOCK):
         for run in range(0, GROUP_RUNS, width(tile)):
             sums = add_product(
@@ -163,15 +162,10 @@ def _sweep_dense(
 @kernel
 def anneal_dense(queue: np.ndarray, problem: DenseProblem, states: np.ndarray, heat: Heat) -> None:
     """The same for a full matrix."""
-    noise, pairs = (
-        aligned_zeros(len(heat.draws), np.int32),
-        aligned_zeros(problem.pairs.shape[1] * GROUP_RUNS, np.int32),
-    )
+    noise = aligned_zeros(len(heat.draws), np.int32)
+    pairs = aligned_zeros(problem.pairs.shape[1] * GROUP_RUNS, np.int32)
     scratch = aligned_zeros(np.intp(DENSE_BLOCK * GROUP_RUNS), np.int32)
-    while True:
-        group, stop = claim(queue)
-        if group >= stop:
-            return
+    for group, _ in claims(queue):
         own = states[group]
         _pair_up(own, np.intp(0), len(own), pairs)
         for sweep in range(len(heat.temperatures)):
@@ -185,10 +179,7 @@ def descend(queue: np.ndarray, problem: SparseProblem, ties: np.ndarray, states:
     Says whether every run reached a fixed point.
     """
     all_settled = True
-    while True:
-        group, stop = claim(queue)
-        if group >= stop:
-            return all_settled
+    for group, _ in claims(queue):
         own, flipped = states[group], np.uint64(1)
         for _ in range(n_sweeps):
             flipped = np.uint64(0)
@@ -201,3 +192,4 @@ def descend(queue: np.ndarray, problem: SparseProblem, ties: np.ndarray, states:
             if not flipped:
                 break
         all_settled &= flipped == 0
+    return all_settled

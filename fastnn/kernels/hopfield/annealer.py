@@ -46,7 +46,8 @@ class Annealer:
         self._states = aligned_zeros(shape[0] * n_neurons * GROUP_RUNS, np.int8).reshape(shape)
         self._states[:] = -np.resize(starts > 0, (shape[0], GROUP_RUNS, n_neurons)).swapaxes(1, 2).astype(np.int8)
         shares = (np.arange(NOISE_SIZE + GROUP_RUNS) + 0.5) / (NOISE_SIZE + GROUP_RUNS)
-        self._draws, self._n_sweeps = np.random.default_rng(seed).permutation(-np.log(shares)).astype(np.float32), 0
+        self._draws = np.random.default_rng(seed).permutation(-np.log(shares)).astype(np.float32)
+        self._n_sweeps = 0
         self._sweep_work = 60 * (int(begins[-1]) + 10 * n_neurons) + 30_000
         self.sweeps_per_call = max(1, int(WORK_PER_CALL / self._sweep_work))
 

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 
 from ..arrays import frozen, padded_zeros, round_up
+from ..atomics import claims
 from ..jit import kernel
 from ..simd import Lanes, absolute, height, lane_numbers, load_part, mask_bits, store_rows, tile_loop, width, zeros
-from ..threads import claim, run_blocks
+from ..threads import run_blocks
 
 WORD = 64
 # Rows of overlaps are padded to a multiple of this, which is whole vectors in any dtype.
@@ -28,26 +29,20 @@ def pack(is_set: np.ndarray) -> np.ndarray:
 def _pack_floats(queue: np.ndarray, X: np.ndarray, up: np.ndarray, unknown: np.ndarray) -> Any:
     like, n_neurons, none = zeros(X, 1, 1), X.shape[1], np.uint64(0)
     zero, negative, missing, other = none, none, none, none
-    while True:
-        start, stop = claim(queue)
-        if start >= stop:
-            return (
-                (zero > 0) * HAS_ZERO
-                + (negative > 0) * HAS_NEGATIVE
-                + (missing > 0) * HAS_NAN
-                + (other > 0) * HAS_OTHER
-            )
+    for start, stop in claims(queue):
         for row in range(start, stop):
             for word in range(up.shape[1]):
                 ones, gaps = none, none
                 for k in range(word * WORD, min((word + 1) * WORD, n_neurons), width(like)):
-                    x, shift = load_part(like, X, row * n_neurons + k, n_neurons - k), np.uint64(k % WORD)
+                    x = load_part(like, X, row * n_neurons + k, n_neurons - k)
+                    shift = np.uint64(k % WORD)
                     ones, gaps = ones | mask_bits(x == 1) << shift, gaps | mask_bits(x != x) << shift
                     zero |= mask_bits((x == 0) & (lane_numbers(like) < n_neurons - k))
                     negative |= mask_bits(x == -1)
                     other |= mask_bits((absolute(x) > 0) & (absolute(x) != 1))
                 up[row, word], unknown[row, word] = ones, gaps
                 missing |= gaps
+    return (zero > 0) * HAS_ZERO + (negative > 0) * HAS_NEGATIVE + (missing > 0) * HAS_NAN + (other > 0) * HAS_OTHER
 
 
 def pack_floats(X: np.ndarray, up: np.ndarray, unknown: np.ndarray, n_threads: int = 1) -> int:
@@ -81,10 +76,7 @@ def _overlap_blocks(
     queue: np.ndarray, states: np.ndarray, by_word: np.ndarray, n_neurons: int, out: np.ndarray
 ) -> None:
     zero, (n_words, stride) = zeros(np.int64, 4, 2), by_word.shape
-    while True:
-        start, stop = claim(queue)
-        if start >= stop:
-            return
+    for start, stop in claims(queue):
         for column in range(0, stride, width(zero)):
             for row in range(start, stop, height(zero)):
                 rows = (states, row * n_words, n_words, 1, stop - row)

@@ -6,32 +6,36 @@ from typing import Any
 import numpy as np
 
 from ..arrays import aligned_zeros, frozen, padded_zeros, round_up
+from ..atomics import claims
 from ..jit import inlined, inner, kernel
 from ..matmul import ADD_BIAS, PLAIN, multiply
 from ..simd import (
     Vectors,
+    convert,
     count_bits,
     exp,
     flat,
     largest,
     load,
+    load_part,
     lowest_bit,
     mask_bits,
     maximum,
+    minimum,
     store,
+    store_part,
     total,
     where,
     width,
     zeros,
 )
-from ..threads import claim, run_blocks
+from ..threads import run_blocks
 
 _PROBES, _SPARE = 96, 16
 # Weights below this share of the largest are dropped, which also keeps products clear of the denormals.
 _NEGLIGIBLE = 1e-22
 # The notes on a probe: its highest score, and the sums of its weights, of 2 F(s) - F(s - 2) - F(s + 2), and of F(s).
 PEAK, TOTAL, SELF_TERM, ENERGY = range(4)
-_FARTHEST = 1e15
 
 
 def _widened(rows: np.ndarray, dtype: Any) -> np.ndarray:
@@ -54,7 +58,8 @@ class RealPatterns:
         self.columns[:, -1] = -np.inf
         for index, columns in enumerate(self.columns):
             some = slice(index * tile, (index + 1) * tile)
-            columns[:-1, : len(bias[some])], columns[-1, : len(bias[some])] = patterns[some].T, bias[some]
+            columns[:-1, : len(bias[some])] = patterns[some].T
+            columns[-1, : len(bias[some])] = bias[some]
 
 
 @inlined
@@ -83,8 +88,11 @@ def _weigh(
         score = load(sums, scores, k)
         if degree:
             own = _power(maximum(score, 0) * scale, degree)
-            above, below = _power(maximum(score + 2, 0) * scale, degree), _power(maximum(score - 2, 0) * scale, degree)
-            weights, self_terms, energies = above - below, self_terms + ((own - below) - (above - own)), energies + own
+            above = _power(maximum(score + 2, 0) * scale, degree)
+            below = _power(maximum(score - 2, 0) * scale, degree)
+            weights = above - below
+            self_terms = self_terms + ((own - below) - (above - own))
+            energies = energies + own
         else:
             weights = (score - peak) * beta
             counts = weights > math.log(_NEGLIGIBLE)
@@ -136,8 +144,10 @@ def _mix_block(
     n_columns, step, origin, one = columns.shape[1] - 1, columns.shape[2], np.intp(0), np.intp(1)
     for index in range(len(columns)):
         first, at, n_used = index * (step - _SPARE), index * columns.shape[1] * step, 0
-        n_patterns, biases = min(step - _SPARE, len(rows) - first), (flat(columns), at + n_columns * step)
-        left, size = (flat(probes), start * stride, stride, one), (count, round_up(n_patterns, _SPARE), n_columns)
+        n_patterns = min(step - _SPARE, len(rows) - first)
+        biases = (flat(columns), at + n_columns * step)
+        left = (flat(probes), start * stride, stride, one)
+        size = (count, round_up(n_patterns, _SPARE), n_columns)
         multiply(left, (flat(columns), at, step), (scores, origin, step), size, np.intp(ADD_BIAS), biases)
         for row in range(count):
             kept[row], n_new = _weigh(scores, row * step, row * step + size[1], beta, degree, notes, start + row)
@@ -175,10 +185,7 @@ def _mix_blocks(
         aligned_zeros(size * out.shape[1], dtype),
         aligned_zeros(size, dtype),
     )
-    while True:
-        start, stop = claim(queue)
-        if start >= stop:
-            return
+    for start, stop in claims(queue):
         _mix_block(probes, start, stop - start, columns, rows, beta, degree, scratch, out, notes)
 
 
@@ -189,39 +196,40 @@ def mix(
 
     A score s is a dot product plus the pattern's bias. With `degree` 0 the weights are the softmax of beta s. Otherwise
     they are F(s + 2) - F(s - 2), for F(s) = max(s, 0)^degree. The notes are relative to exp(beta peak), or F(peak + 2).
+    Probes may come padded like the patterns' `rows`, which saves a copy.
     """
     dtype, n_probes = patterns.rows.dtype, len(probes)
     out, notes = padded_zeros(n_probes, patterns.rows.shape[1], dtype), np.zeros((n_probes, 4))
     notes[:, PEAK] = -np.inf
     n_blocks = round_up(-(-n_probes // _PROBES), n_threads)  # Equal shares, so that no thread is left waiting.
     block = round_up(-(-n_probes // n_blocks), 6)
-    arguments = (_widened(probes, dtype), patterns.columns, patterns.rows, float(beta), degree, out, notes)
+    rows = probes if (probes.shape, probes.dtype) == (out.shape, dtype) else _widened(probes, dtype)
+    arguments = (frozen(rows), patterns.columns, patterns.rows, float(beta), degree, out, notes)
     run_blocks(_mix_blocks, arguments, n_probes, block, patterns.rows.nbytes / 2, n_threads)
     return out[:, : probes.shape[1]], notes
 
 
 @kernel
 def _move_rows(
-    queue: np.ndarray, X: np.ndarray, centre: np.ndarray, gain: float, out: np.ndarray, has_gaps: np.ndarray
+    queue: np.ndarray, X: np.ndarray, centre: np.ndarray, gain: float, limit: float, out: np.ndarray, gaps: np.ndarray
 ) -> None:
-    while True:
-        start, stop = claim(queue)
-        if start >= stop:
-            return
-        for row in range(np.uintp(start), np.uintp(stop)):
-            n_gaps = 0
-            for column in range(np.uintp(X.shape[1])):
-                x = (X[row, column] - centre[column]) * gain
-                out[row, column], n_gaps = (
-                    _FARTHEST if x > _FARTHEST else -_FARTHEST if x < -_FARTHEST else x,
-                    n_gaps + (x != x),
-                )
-            has_gaps[row] = n_gaps > 0
+    like, n_columns = zeros(centre, 1, 1), len(centre)
+    for start, stop in claims(queue):
+        for row in range(start, stop):
+            faults = like
+            for k in range(0, n_columns, width(like)):
+                x = convert(load_part(like, X, row * X.shape[1] + k, n_columns - k), like)
+                x = maximum(-limit, minimum(limit, (x - load_part(like, centre, k, n_columns - k)) * gain))
+                store_part(x, out, row * out.shape[1] + k, n_columns - k)
+                faults += x * 0
+            gaps[row] = mask_bits(faults != 0) != 0
 
 
-def move_rows(X: np.ndarray, centre: np.ndarray, gain: float, out: np.ndarray, n_threads: int = 1) -> np.ndarray:
-    """Write (X - centre) gain, held within what float32 can square, and say which rows have a NaN."""
+def move_rows(
+    X: np.ndarray, centre: np.ndarray, gain: float, limit: float, out: np.ndarray, n_threads: int = 1
+) -> np.ndarray:
+    """Write (X - centre) gain, held within a limit, and say which rows have a NaN. X and `out` may be padded."""
     has_gaps = np.empty(len(X), bool)
-    arguments = (frozen(X), frozen(centre, np.float64), float(gain), out, has_gaps)
-    run_blocks(_move_rows, arguments, len(X), 64, 20 * X.shape[1], n_threads)
+    arguments = (frozen(X), frozen(centre, np.float64), float(gain), float(limit), out, has_gaps)
+    run_blocks(_move_rows, arguments, len(X), 16, 20 * X.shape[1], n_threads)
     return has_gaps

@@ -1,16 +1,16 @@
 """The forms in which weights are held: through the stored patterns where possible, or else as a full matrix."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from ..arrays import aligned_zeros, frozen, padded_zeros, round_up
+from ..atomics import claims
 from ..jit import inlined, kernel
 from ..matmul import matmul, transpose_into
 from ..simd import TILE_ROWS, bits_mask, flat, store, where, zero_row
-from ..threads import claim, run_blocks
+from ..threads import run_blocks
 from .bits import PATTERN_PADDING, WORD, PatternBits, signs
 from .relax import LARGEST_INTEGER_FIELD, read_fields
 
@@ -28,10 +28,7 @@ def _pair_patterns(
 ) -> None:
     """Expand an even number of patterns from bits to pairs of int16. Only `reading` is multiplied by the counts."""
     n_pairs, stride = reading.shape[1], writing.shape[1]
-    while True:
-        start, stop = claim(queue)
-        if start >= stop:
-            return
+    for start, stop in claims(queue):
         for word in range(start, stop):
             for is_counted in (False, True):
                 for pair in range(n_pairs):
@@ -53,10 +50,7 @@ def _pair_patterns(
 def _couple_words(
     queue: np.ndarray, reading: np.ndarray, writing: np.ndarray, within: np.ndarray, diagonal: np.ndarray
 ) -> None:
-    while True:
-        start, stop = claim(queue)
-        if start >= stop:
-            return
+    for start, stop in claims(queue):
         for word in range(start, stop):
             end = (word + 1) * WORD
             for neuron in range(word * WORD, end, TILE_ROWS):
@@ -93,8 +87,8 @@ class Network(ABC):
         """x'Wx for each state."""
 
     @abstractmethod
-    def real_fields(self, n_threads: int) -> Callable[[np.ndarray], np.ndarray]:
-        """A function that gives W x for each row x of real values."""
+    def factors(self, n_threads: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """A, B and d such that W = scale (A B - diag d). An A without columns stands for the identity."""
 
     @abstractmethod
     def matrix(self) -> np.ndarray:
@@ -134,10 +128,8 @@ class PatternNetwork(Network):
                 self.reading[word : word + 16] = (
                     self._mix(values, n_threads).reshape(n_patterns, -1, WORD).swapaxes(0, 1)
                 )
-        self.within, self.diagonal = (
-            padded_zeros(n_words * WORD, WORD, field_type),
-            aligned_zeros(n_words * WORD, field_type),
-        )
+        self.within = padded_zeros(n_words * WORD, WORD, field_type)
+        self.diagonal = aligned_zeros(n_words * WORD, field_type)
         arguments = (self.reading, in_pairs(self.writing), self.within, self.diagonal)
         run_blocks(_couple_words, arguments, n_words, 4, WORD * WORD * stride, n_threads)
 
@@ -150,14 +142,13 @@ class PatternNetwork(Network):
         )
 
     def quadratic_form(self, states: np.ndarray, n_threads: int) -> np.ndarray:
-        overlaps = self.patterns.overlaps(states, n_threads).T.astype(np.float64)
+        overlaps = self.patterns.overlaps(states, n_threads).T.astype(np.float64, order="C")
         trace = self.diagonal[: self.n_neurons].sum(dtype=np.float64)
         return self.scale * (np.einsum("ij,ij->j", overlaps, self._mix(overlaps, n_threads)) - trace)
 
-    def real_fields(self, n_threads: int) -> Callable[[np.ndarray], np.ndarray]:
+    def factors(self, n_threads: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         values = signs(self.patterns.words, self.n_neurons).astype(np.float64)
-        columns, mixed, diagonal = values.T.copy(), self._mix(values, n_threads), self.diagonal[: self.n_neurons]
-        return lambda x: self.scale * (matmul(matmul(x, columns, n_threads), mixed, n_threads) - diagonal * x)
+        return values.T, self._mix(values, n_threads), self.diagonal[: self.n_neurons]
 
     def matrix(self) -> np.ndarray:
         values = signs(self.patterns.words, self.n_neurons).astype(np.float64)
@@ -189,8 +180,9 @@ class MatrixNetwork(Network):
         fields = self.summaries(states, n_threads)[:, : self.n_neurons]
         return self.scale * np.einsum("ij,ij->i", fields, signs(states, self.n_neurons))
 
-    def real_fields(self, n_threads: int) -> Callable[[np.ndarray], np.ndarray]:
-        return lambda x: self.scale * matmul(x, self.writing[: self.n_neurons], n_threads)[:, : self.n_neurons]
+    def factors(self, n_threads: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        n_neurons = self.n_neurons
+        return np.empty((n_neurons, 0)), self.writing[:n_neurons, :n_neurons], np.zeros(n_neurons)
 
     def matrix(self) -> np.ndarray:
         return self.writing[: self.n_neurons, : self.n_neurons] * self.scale

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import aligned_zeros
+from ..atomics import claims
 from ..jit import inlined, inner, kernel
 from ..random import random_bits, uniform_lanes
 from ..simd import (
@@ -35,7 +36,6 @@ from ..simd import (
     zero_row,
     zeros,
 )
-from ..threads import claim
 from .bits import WORD
 
 UNFINISHED, FIXED_POINT, CYCLE = range(3)
@@ -96,7 +96,8 @@ def read_fields(
     """The fields of one word of neurons, for up to `TILE_ROWS` summaries."""
     zero, depth, stride = zeros(out, TILE_ROWS, TILE_VECTORS), reading.shape[1], summaries.shape[1]
     for neuron in range(0, WORD, width(zero)):
-        rows, columns = ((summaries, row * stride, stride, 1, n_rows), (reading, word * depth * WORD + neuron, WORD))
+        rows = (summaries, row * stride, stride, 1, n_rows)
+        columns = (reading, word * depth * WORD + neuron, WORD)
         store_rows(add_product(zero, rows, columns, depth), out, at + neuron, WORD, n_rows)
 
 
@@ -185,7 +186,8 @@ def _visit_word(
         else:
             fields = convert(load(like, probes.summaries, (start + slot) * stride + word * WORD), like)
         up, known, free = probes.up[probe, word], probes.known[probe, word], probes.free[probe, word]
-        fields = where(bits_mask(like, known), where(bits_mask(like, up), fields - diagonal, fields + diagonal), fields)
+        own = where(bits_mask(like, known), diagonal, 0) if ~known else diagonal
+        fields = where(bits_mask(like, up), fields - own, fields + own)
         margins, at = fields - load(like, slots.limits, 0), (slots.written_start + slot) * stride
         after = _update_word(margins, couplings, word, (up, known, free), dynamics.is_synchronous, slots.written, at)
         probes.up[probe, word], probes.known[probe, word] = after, known | free
@@ -223,7 +225,8 @@ def _relax_block(
                 if max(slots.n_quiet[slot], slots.n_repeats[slot]) >= n_words:
                     probes.outcomes[slots.probes[slot]] = FIXED_POINT if slots.n_quiet[slot] >= n_words else CYCLE
                     n_active -= 1
-                    slots.probes[slot], slots.n_quiet[slot] = slots.probes[n_active], slots.n_quiet[n_active]
+                    slots.probes[slot] = slots.probes[n_active]
+                    slots.n_quiet[slot] = slots.n_quiet[n_active]
                     slots.n_repeats[slot] = slots.n_repeats[n_active]
                     _copy_rows(summaries, (start + n_active) * stride, summaries, (start + slot) * stride, stride)
             if not n_active:
@@ -238,10 +241,7 @@ def relax(queue: np.ndarray, couplings: Couplings, probes: Probes, dynamics: Dyn
     earlier = np.empty(size * probes.up.shape[1], np.uint64)
     next_summaries = aligned_zeros(size * probes.summaries.shape[1] * dynamics.is_synchronous, probes.summaries.dtype)
     fields, limits = aligned_zeros(TILE_ROWS * WORD, dtype), aligned_zeros(np.intp(WORD), dtype)
-    while True:
-        start, stop = claim(queue)
-        if start >= stop:
-            return
+    for start, stop in claims(queue):
         written, written_start = (next_summaries, 0) if dynamics.is_synchronous else (flat(probes.summaries), start)
         slots = _Slots(counters[0], counters[1], counters[2], earlier, written, written_start, fields, limits)
         _relax_block(couplings, probes, dynamics, slots, start, stop - start)

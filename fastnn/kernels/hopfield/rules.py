@@ -3,10 +3,11 @@
 import numpy as np
 
 from ..arrays import padded_copy, padded_zeros
+from ..atomics import claims
 from ..jit import kernel
 from ..matmul import matmul
 from ..simd import lane_numbers, load, store, total, where, width, zeros
-from ..threads import claim, run_blocks
+from ..threads import run_blocks
 from .bits import PatternBits, signs
 from .networks import MatrixNetwork, Network, PatternNetwork
 
@@ -52,10 +53,7 @@ def _add_storkey(
 ) -> None:
     """Store the first of two patterns, given its fields, and work out those of the second."""
     zero, (n_neurons, stride) = zeros(weights, 1, 1), weights.shape
-    while True:
-        start, stop = claim(queue)
-        if start >= stop:
-            return
+    for start, stop in claims(queue):
         for i in range(start, stop):
             sums, own, own_field = zero, pair[0, i], fields[i]
             for j in range(0, stride, width(zero)):
@@ -71,10 +69,8 @@ def _add_storkey(
 def storkey(patterns: PatternBits, n_threads: int = 1) -> Network:
     """Storkey's rule: W_ij += (z_i z_j - z_i h_ji - h_ij z_j) / n, where h_ij is i's field from all but i and j."""
     n_neurons = patterns.n_neurons
-    weights, (fields, next_fields) = (
-        padded_zeros(n_neurons, n_neurons, np.float64),
-        padded_zeros(2, n_neurons, np.float64),
-    )
+    weights = padded_zeros(n_neurons, n_neurons, np.float64)
+    fields, next_fields = padded_zeros(2, n_neurons, np.float64)
     for pattern in range(len(patterns)):
         pair = padded_copy(signs(patterns.words[[pattern, (pattern + 1) % len(patterns)]], n_neurons), np.float64)
         run_blocks(_add_storkey, (weights, pair, fields, next_fields), n_neurons, 64, 16 * n_neurons, n_threads)

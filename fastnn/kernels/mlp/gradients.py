@@ -43,7 +43,9 @@ def _add_rows(deltas: np.ndarray, start: int, count: int, stride: int, out: np.n
 @inlined
 def slab_gradient(state: State, slab: int, block: Block, out: np.ndarray, at: int) -> None:
     """What a block of rows contributes to a slab's gradient."""
-    level, layout, (_, n_rows, stride, n_units) = state.slabs[slab, LEVEL], state.layout, slab_rows(state, slab)
+    level = state.slabs[slab, LEVEL]
+    layout = state.layout
+    _, n_rows, stride, n_units = slab_rows(state, slab)
     deltas = span(layout, level, block)[0]
     if is_bias(state, slab):
         _add_rows(state.deltas, deltas, block.n_rows, stride, out, at)
@@ -69,7 +71,8 @@ def scatter_sparse_gradient(X: CsrRows, examples: Examples, state: State, chunk:
     """Add the first layer's gradient, for the slabs of one task, straight to the float64 total."""
     like, stride = zeros(state.gradient, 1, 1), state.layout[1, STRIDE]
     for place in range(chunk.n_rows):
-        row, deltas = (examples.order[chunk.start + place], span(state.layout, 1, Block(state.capacity, place, 1))[0])
+        row = examples.order[chunk.start + place]
+        deltas = span(state.layout, 1, Block(state.capacity, place, 1))[0]
         for cell in range(X.indptr[row], X.indptr[row + 1]):
             if state.slabs[X.indices[cell] // SLAB_ROWS, TASK] == task:
                 value, at = sparse_value(X, cell, examples.scaling), X.indices[cell] * stride

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import CsrRows, frozen, padded_zeros, round_up
+from ..atomics import claims
 from ..jit import inlined, inner, kernel
 from ..simd import (
     TILE_VECTORS,
@@ -22,7 +23,7 @@ from ..simd import (
     width,
     zeros,
 )
-from ..threads import claim, run_blocks
+from ..threads import run_blocks
 
 # The rows of a scaling table. u = (x - centre) factor, or `fill` if x is NaN, is held within the limit. The input is
 # u - u^3 / (3 limit^2): a curve that flattens as it gets there. The last row starts with the fill and the limit.
@@ -35,7 +36,9 @@ def make_scaling(
 ) -> np.ndarray:
     """A scaling table. The default changes nothing."""
     table = padded_zeros(3, round_up(n_columns, 16), np.float64)
-    table[CENTRE, :n_columns], table[FACTOR, :n_columns], table[_COMMON, :2] = centre, factor, (fill, limit)
+    table[CENTRE, :n_columns] = centre
+    table[FACTOR, :n_columns] = factor
+    table[_COMMON, :2] = (fill, limit)
     return table
 
 
@@ -91,11 +94,9 @@ def take_rows(
 @kernel
 def _scale_blocks(queue: np.ndarray, X: np.ndarray, scaling: np.ndarray, out: np.ndarray) -> bool:
     is_finite, stride = True, out.shape[1]
-    while True:
-        start, stop = claim(queue)
-        if start >= stop:
-            return is_finite
+    for start, stop in claims(queue):
         is_finite &= take_rows(X, flat(queue[:0]), start, stop - start, scaling, flat(out), start * stride, stride)
+    return is_finite
 
 
 def scale_inputs(X: np.ndarray, scaling: np.ndarray, out: np.ndarray, n_threads: int = 1) -> bool:

@@ -3,9 +3,10 @@
 import numpy as np
 
 from ..arrays import CsrRows, aligned_zeros, frozen
+from ..atomics import claims
 from ..jit import inlined, inner, kernel
 from ..simd import convert, flat, load, mask_bits, store, store_part, width, zeros
-from ..threads import claim, run_blocks
+from ..threads import run_blocks, work_queue
 from .activations import activate, row_total, subtract_largest
 from .inputs import sparse_layer, take_rows
 from .layout import ACTIVATION, EXP, SOFTMAX, STRIDE, VALUES, WIDTH, without_input_level
@@ -95,12 +96,10 @@ def predict_rows(
     size = capacity * (layout[-1, VALUES] + layout[-1, STRIDE])
     values = aligned_zeros(size + capacity * layout[-1, STRIDE], parameters.dtype)
     sums = values[size:]
-    start, stop = claim(queue) if len(queue) else (0, len(out))
-    while start < stop:
+    for start, stop in claims(queue if len(queue) else work_queue(0, len(out), len(out))):
         is_finite &= _predict_range(
             X, sparse, flat(queue[:0]), start, stop, scaling, layout, parameters, values, sums, out
         )
-        start, stop = claim(queue) if len(queue) else (0, 0)
     return is_finite
 
 

@@ -69,7 +69,8 @@ def chunk_of(examples: Examples, capacity: int, number: int) -> Chunk:
     number -= epoch * per_epoch
     batch = number // per_batch
     first = epoch * n_rows + batch * batch_size
-    start, stop = first + (number - batch * per_batch) * capacity, min(first + batch_size, (epoch + 1) * n_rows)
+    start = first + (number - batch * per_batch) * capacity
+    stop = min(first + batch_size, (epoch + 1) * n_rows)
     batch += epoch * (n_whole + (n_left > 0))
     weight = examples.batch_weights[batch] if len(examples.weights) else np.float64(stop - first)
     return Chunk(

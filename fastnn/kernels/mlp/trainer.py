@@ -85,7 +85,8 @@ class Trainer:
         self.n_threads = max(1, min(n_threads, n_shards or int(worth)))
         if self._sparse is not None:
             layout = without_input_level(layout)
-        size, slabs = capacity * int(layout[-1, VALUES] + layout[-1, STRIDE]), _slabs(layout, self.n_threads)
+        size = capacity * int(layout[-1, VALUES] + layout[-1, STRIDE])
+        slabs = _slabs(layout, self.n_threads)
         # A thread holds one matrix at a time: a slab's gradient, or the transpose of a layer after the first.
         strides = layout[1:, STRIDE]
         matrix = int(max([SLAB_ROWS * strides.max(), *(strides[:-1] * strides[1:])]))
@@ -127,7 +128,10 @@ class Trainer:
         self, orders: np.ndarray, solver: Solver, steps: tuple[int, int] = (0, 0), seed: int = 0
     ) -> tuple[list[float], list[float]]:
         """As `run_epoch` for each row of `orders`, with the seed falling by one from each to the next."""
-        state, weights, batch_size, (n_epochs, n_rows) = self._state, self._rows[3], self._batch_size, orders.shape
+        state = self._state
+        weights = self._rows[3]
+        batch_size = self._batch_size
+        n_epochs, n_rows = orders.shape
         if n_epochs > _MOST_EPOCHS:
             raise ValueError(f"A call takes at most {_MOST_EPOCHS} epochs.")
         totals = np.add.reduceat(weights[orders], np.arange(0, n_rows, batch_size), 1) if len(weights) else np.empty(0)

@@ -137,7 +137,8 @@ def _reductions(combine: Callable[[Lanes, Lanes], Lanes], name: str) -> tuple[An
     def of_each_column(call: Call) -> Grid:
         return [[_fold(combine, column) for column in zip(*call.grid(0), strict=True)]]
 
-    of_all_lanes.__doc__, of_each_column.__doc__ = (f"The {name} of all lanes.", f"The {name} down each column.")
+    of_all_lanes.__doc__ = f"The {name} of all lanes."
+    of_each_column.__doc__ = f"The {name} down each column."
     return primitive(lambda tile: tile.dtype)(of_all_lanes), primitive(lambda tile: tile.but(rows=1))(of_each_column)
 
 

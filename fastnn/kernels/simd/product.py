@@ -92,7 +92,9 @@ def _product_term(sums: Lanes, left: Lanes, right: Lanes) -> Lanes:
     return left.call("fmuladd", right, sums) if sums.is_float else sums + _pair_products(left, right)
 
 
-add_product, add_paired_steps, add_paired_rows = (tile_loop(_product_term, pairing) for pairing in range(3))
+add_product, add_paired_steps, add_paired_rows = (
+    tile_loop(_product_term, pairing) for pairing in (UNPAIRED, PAIRED_STEPS, PAIRED_ROWS)
+)
 
 
 @lanewise

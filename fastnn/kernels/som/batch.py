@@ -6,10 +6,11 @@ from functools import lru_cache
 import numpy as np
 
 from ..arrays import aligned_zeros, frozen, round_up
+from ..atomics import claims
 from ..jit import kernel
 from ..matmul import PLAIN, matmul_into, multiply
 from ..simd import flat, load, load_part, maximum, minimum, store_part, where, width, zeros
-from ..threads import claim, run_blocks
+from ..threads import run_blocks
 from .grid import MOST_LANES, Grid, Lines
 from .neighbourhood import GAUSSIAN, LEAST_EXPONENT, neighbourhood, neighbourhood_scratch
 from .sums import UnitSums
@@ -25,11 +26,9 @@ def _smooth_directly(
 ) -> None:
     n_units, n_columns = table.shape
     stride = round_up(n_units, MOST_LANES) + MOST_LANES
-    strengths, scratch = aligned_zeros(_BLOCK * stride, np.float64), neighbourhood_scratch(lines, np.float64)
-    while True:
-        start, stop = claim(queue)
-        if start >= stop:
-            return
+    strengths = aligned_zeros(_BLOCK * stride, np.float64)
+    scratch = neighbourhood_scratch(lines, np.float64)
+    for start, stop in claims(queue):
         low, high = n_units, 0
         for unit in range(start, stop):
             first, end = neighbourhood(lines, unit, kind, sigma, 1.0, scratch, strengths, (unit - start) * stride)
@@ -79,10 +78,7 @@ def _divide(
     queue: np.ndarray, table: np.ndarray, counts: int, by_column: bool, bounds: np.ndarray, codebook: np.ndarray
 ) -> None:
     like, n_columns = zeros(table, 1, 1), codebook.shape[1]
-    while True:
-        start, stop = claim(queue)
-        if start >= stop:
-            return
+    for start, stop in claims(queue):
         for unit in range(start, stop):
             for k in range(0, n_columns, width(like)):
                 left, at = n_columns - k, unit * table.shape[1]
@@ -100,7 +96,10 @@ class BatchRule:
     """
 
     def __init__(self, grid: Grid, kind: int, bounds: np.ndarray, has_missing: bool = False, n_threads: int = 1):
-        self.grid, self.kind, self.bounds, self.n_threads = grid, kind, frozen(bounds, np.float64), n_threads
+        self.grid = grid
+        self.kind = kind
+        self.bounds = frozen(bounds, np.float64)
+        self.n_threads = n_threads
         self.sums = UnitSums(grid.n_units, bounds.shape[1], has_missing)
         self._by_axes = kind == GAUSSIAN and max(grid.shape) <= _LONGEST_AXIS
         size = self.sums.table.size * (2 if self._by_axes and grid.hexagonal else 1)

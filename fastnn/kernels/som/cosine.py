@@ -3,10 +3,11 @@
 import numpy as np
 
 from ..arrays import aligned_zeros, frozen, padded_copy
+from ..atomics import claims
 from ..jit import inlined, kernel
 from ..matmul import PLAIN, multiply
 from ..simd import flat, lane_numbers, load, lowest_bit, mask_bits, maximum, sqrt, store, width, zeros
-from ..threads import claim, run_blocks
+from ..threads import run_blocks
 from .distance import forget, offer
 
 _BLOCK = 24
@@ -35,13 +36,11 @@ def _search(
     """`rows` stacks the values and the marks of observed cells; `columns` the transposed units and their squares."""
     (_, n_rows, depth), stride = rows.shape, columns.shape[2]
     products = aligned_zeros(2 * _BLOCK * stride, np.float64)
-    while True:
-        start, stop = claim(queue)
-        if start >= stop:
-            return
+    for start, stop in claims(queue):
         for part in range(2):
             left = (flat(rows), (part * n_rows + start) * depth, depth, np.intp(1))
-            right, out = (flat(columns), part * depth * stride, stride), (products, part * _BLOCK * stride, stride)
+            right = (flat(columns), part * depth * stride, stride)
+            out = (products, part * _BLOCK * stride, stride)
             multiply(left, right, out, (stop - start, stride, depth), np.intp(PLAIN), (products, start))
         for place in range(stop - start):
             _pick(products, place * stride, (_BLOCK + place) * stride, n_units, start + place, winners, distances)

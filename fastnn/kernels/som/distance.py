@@ -6,9 +6,9 @@ or 2 - 2 cos. Under the cosine metric, rows and units come normalised.
 
 import numpy as np
 
+from ..atomics import claims
 from ..jit import inlined, kernel
-from ..simd import Vectors, absolute, convert, load, load_part, total, where, width, zeros
-from ..threads import claim
+from ..simd import Vectors, absolute, convert, load, load_part, maximum, total, width, zeros
 
 EUCLIDEAN, MANHATTAN, COSINE = range(3)
 METRICS = {"euclidean": EUCLIDEAN, "manhattan": MANHATTAN, "cosine": COSINE}
@@ -19,9 +19,7 @@ NO_UNIT = -1
 @inlined
 def _add_terms(sums: Vectors, x: Vectors, w: Vectors, metric: int) -> Vectors:
     difference = convert(x, sums) - w
-    if metric == MANHATTAN:
-        return where(x == x, sums + absolute(difference), sums)
-    return where(x == x, sums + difference * difference, sums)
+    return sums + maximum(absolute(difference) if metric == MANHATTAN else difference * difference, 0)  # 0 for NaN.
 
 
 @inlined
@@ -73,9 +71,6 @@ def scan_units(
     queue: np.ndarray, X: np.ndarray, codebook: np.ndarray, metric: int, winners: np.ndarray, distances: np.ndarray
 ) -> None:
     """Fill `winners` and raw `distances`, a column for each place, by measuring every unit."""
-    while True:
-        start, stop = claim(queue)
-        if start >= stop:
-            return
+    for start, stop in claims(queue):
         for row in range(start, stop):
             _scan_row(X, row, codebook, metric, winners, distances)

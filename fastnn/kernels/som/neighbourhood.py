@@ -50,7 +50,9 @@ def neighbourhood(
     own_line = winner // length
     decay = 0.0 if kind == BUBBLE else -0.5 / max(sigma * sigma, 1e-200)
     reach = np.inf if kind == GAUSSIAN else sigma * sigma * (1 + (1e-9 if out.itemsize == 8 else 1e-6))
-    n_across, n_along, factors = lines.positions.shape[1], round_up(length, MOST_LANES), len(scratch) // 2
+    n_across = lines.positions.shape[1]
+    n_along = round_up(length, MOST_LANES)
+    factors = len(scratch) // 2
 
     for line in range(0, n_across, lanes):
         squared = zero

@@ -10,6 +10,7 @@ import numpy as np
 from ..arrays import aligned_zeros, frozen, padded, round_up
 from ..jit import inlined, kernel
 from ..simd import (
+    TILE_VECTORS,
     Vectors,
     absolute,
     convert,
@@ -18,6 +19,7 @@ from ..simd import (
     load,
     load_part,
     mask_bits,
+    minimum,
     prefetch,
     smallest,
     sqrt,
@@ -31,7 +33,7 @@ from .distance import COSINE, EUCLIDEAN, MANHATTAN
 from .grid import MOST_LANES, Grid, Lines
 from .neighbourhood import neighbourhood, neighbourhood_scratch
 
-_VECTORS = 4
+_VECTORS = min(4, TILE_VECTORS + 1)  # With 16 registers, a fourth would push the keys out to memory.
 
 
 class Schedule(NamedTuple):
@@ -69,7 +71,7 @@ def _sweep_complete_strip(strips: np.ndarray, at: int, pull: Vectors, pair: np.n
         weights = load(pull, strips, at + k * width(pull))
         weights += pull * (pair[k] - weights)
         store(weights, strips, at + k * width(pull))
-        gap = pair[(len(pair) >> 1) + k] - weights
+        gap = pair[np.uintp((len(pair) >> 1) + k)] - weights
         keys += gap * gap
     return keys
 
@@ -78,18 +80,22 @@ def _sweep_complete_strip(strips: np.ndarray, at: int, pull: Vectors, pair: np.n
 def _sweep(
     strips: np.ndarray, pulls: np.ndarray, pair: np.ndarray, metric: int, is_plain: bool, backwards: bool
 ) -> int:
-    zero = zeros(strips, 1, _VECTORS)
-    best, winners = zero + np.inf, zero
-    for step in range(len(strips)):
+    """Move the units, and return the winner of the next row. Each unit's key takes the place of its pull."""
+    like = zeros(strips, 1, _VECTORS)
+    n_places = len(strips) * width(like)
+    for step in range(0, n_places, width(like)):
         # Turning round each time finds the end of the last sweep still in the cache.
-        unit = (len(strips) - 1 - step if backwards else step) * width(zero)
-        at, pull = unit * strips.shape[1], load(zero, pulls, unit)
+        unit = n_places - width(like) - step if backwards else step
+        at, pull = unit * strips.shape[1], load(like, pulls, unit)
         keys = (
             _sweep_complete_strip(strips, at, pull, pair) if is_plain else _sweep_strip(strips, at, pull, pair, metric)
         )
-        better = keys <= best if backwards else keys < best
-        best, winners = where(better, keys, best), where(better, unit, winners)
-    return int(smallest(where(best == smallest(best), winners + lane_numbers(zero), np.inf)))
+        store(keys, pulls, unit)
+    best, winners = like + np.inf, like
+    for unit in range(0, n_places, width(like)):
+        keys = load(like, pulls, unit)
+        best, winners = minimum(keys, best), where(keys < best, unit, winners)
+    return int(smallest(where(best == smallest(best), winners + lane_numbers(like), np.inf)))
 
 
 @inlined

@@ -11,8 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import CsrRows, frozen
+from ..atomics import claims
 from ..jit import inlined, kernel
-from ..threads import claim, run_blocks
+from ..threads import run_blocks
 from .distance import NO_UNIT
 from .grid import ADJACENT_GAP, Grid
 from .sums import UnitSums
@@ -53,10 +54,7 @@ def _pulls(
 ) -> None:
     """For each row, the three units that it moves and how strongly. A fourth pull is 1 for a topographic error."""
     (positions, periods), mean = geometry, strengths.mean_distance
-    while True:
-        start, stop = claim(queue)
-        if start >= stop:
-            return
+    for start, stop in claims(queue):
         for row in range(start, stop):
             winner, adjacent, apart = best[row, 0], 0, 0
             for place in range(N_BEST - 1, 0, -1):
@@ -124,7 +122,8 @@ class PolishRule:
 
     def update(self, codebook: np.ndarray, step: float) -> None:
         """Move the codebook in place, a `step` of 1 taking each unit to the balance of its pulls."""
-        (pulled, pulls), (pushed, pushes) = self._pulled.sums_and_counts(), self._pushed.sums_and_counts()
+        pulled, pulls = self._pulled.sums_and_counts()
+        pushed, pushes = self._pushed.sums_and_counts()
         force = pulled - pushed - (pulls - pushes) * codebook
         codebook += force * np.divide(step, pulls + pushes, out=np.zeros_like(pulls), where=pulls > 0)
         np.clip(codebook, *self.bounds, out=codebook)

@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..arrays import aligned_zeros, frozen, padded, padded_zeros, round_up
+from ..atomics import claims
 from ..jit import kernel
 from ..matmul import matmul
 from ..simd import VECTOR_BYTES, absolute, load, load_part, store, total, where, width, zeros
-from ..threads import claim, run_blocks
+from ..threads import run_blocks
 from .distance import MANHATTAN
 from .subspace import leading_directions
 
@@ -59,10 +60,7 @@ def _centre(
     sizes: np.ndarray,
 ) -> None:
     zero, n_columns = zeros(points, 1, 1), points.shape[1]
-    while True:
-        start, stop = claim(queue)
-        if start >= stop:
-            return
+    for start, stop in claims(queue):
         for row in range(start, stop):
             size = zero
             for k in range(0, n_columns, width(zero)):
@@ -158,8 +156,8 @@ def _project(
 
 def _typical(units: np.ndarray) -> np.ndarray:
     """The units without any far ones, which would draw the centre from the rest."""
-    middle = len(units) // 2
-    gaps = abs(units - np.sort(units, axis=0)[middle]).max(axis=1)
+    middle, some_columns = len(units) // 2, units[:, :: units.shape[1] // 256 + 1]
+    gaps = abs(some_columns - np.sort(some_columns, axis=0)[middle]).max(axis=1)
     return units[gaps <= 8 * np.sort(gaps)[middle]]
 
 
@@ -169,13 +167,20 @@ def _in_groups(values: np.ndarray, filler: float) -> np.ndarray:
     return grouped.reshape(-1, GROUP)
 
 
-def _grouped_factors(features: np.ndarray, multiplier: int) -> np.ndarray:
-    (n_units, depth), n_whole = features.shape, len(features) // GROUP
-    shape = (-(-n_units // GROUP), round_up(depth, K_BLOCK), GROUP)
+@kernel
+def _group(queue: np.ndarray, features: np.ndarray, depth: int, multiplier: int, factors: np.ndarray) -> None:
+    for start, stop in claims(queue):
+        for group in range(start, stop):
+            units, own = features[group * GROUP : (group + 1) * GROUP], factors[group]
+            for k in range(np.uintp(depth)):
+                for unit in range(np.uintp(len(units))):
+                    own[k, unit] = multiplier * units[unit, k]
+
+
+def _grouped_factors(features: np.ndarray, depth: int, multiplier: int, n_threads: int) -> np.ndarray:
+    shape = (-(-len(features) // GROUP), round_up(depth, K_BLOCK), GROUP)
     factors = aligned_zeros(math.prod(shape), np.float32).reshape(shape)
-    factors[:n_whole, :depth] = features[: n_whole * GROUP].reshape(-1, GROUP, depth).swapaxes(1, 2)
-    factors[-1, :depth, : n_units % GROUP] = features[n_whole * GROUP :].T
-    factors *= multiplier
+    run_blocks(_group, (frozen(features), depth, multiplier, factors), len(factors), 1, 20 * GROUP * depth, n_threads)
     return factors
 
 
@@ -215,11 +220,12 @@ def build_screen(
 
     marks_missing = has_missing and metric != MANHATTAN
     basis, residual = np.empty((0, units.shape[1])), np.zeros(n_units)
-    error, features = ROUNDING * (3 * n_columns * (1 + marks_missing) + 48), units[:, :n_columns]
+    depth = n_columns * (1 + marks_missing)
+    error, features = ROUNDING * (3 * depth + 48), units
     if not (1e-30 < gain < 1e30 and error < 0.1):
         return None
     if marks_missing:
-        features = np.hstack([features, features**2 / 2])
+        features = np.hstack([units[:, :n_columns], units**2 / 2])
     elif metric != MANHATTAN and _is_worth_projecting(n_rows, n_units, n_columns):
         rows, row_sizes = centred(sample, centre, gain, metric)
         if len(usable := np.flatnonzero(row_sizes < 1e20)):
@@ -231,7 +237,7 @@ def build_screen(
             error = _projection_error(n_columns, len(basis))
             inside = np.einsum("ij,ij->i", coordinates, coordinates)
             residual = np.sqrt(np.maximum(sizes - inside, 0) + 1e-15 * n_columns * sizes + TINY)
-            features = np.column_stack([coordinates, residual])
+            features, depth = np.column_stack([coordinates, residual]), len(basis) + 1
 
     padded_centre = aligned_zeros(padded(n_columns, np.float32), sample.dtype)
     padded_centre[:n_columns] = centre
@@ -242,8 +248,8 @@ def build_screen(
         gain,
         basis.astype(np.float32),
         marks_missing,
-        depth=features.shape[1],
-        factors=_grouped_factors(features, 1 if metric == MANHATTAN else -2),
+        depth=depth,
+        factors=_grouped_factors(features, depth, 1 if metric == MANHATTAN else -2, n_threads),
         bias=_in_groups(sizes * ((metric != MANHATTAN) - error), NEVER),
         error=np.float32(error),
         slack=_in_groups(2 * error * sizes + TINY, 0).max(axis=1),

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import aligned_zeros, round_up
+from ..atomics import claims
 from ..jit import inlined, kernel
 from ..simd import (
     TILE_VECTORS,
@@ -40,7 +41,6 @@ from ..simd import (
     where,
     zeros,
 )
-from ..threads import claim
 from .distance import MANHATTAN, forget, offer, raw_distance
 from .screen import CHUNK, GROUP, K_BLOCK, LARGEST_SIZE, NEVER, TINY, Screen
 
@@ -256,10 +256,7 @@ def search_rows(
     panel = _Panel(
         columns, features, aligned_zeros(n_groups * PANEL, np.float32), aligned_zeros(_LIMIT + PANEL, np.float32)
     )
-    while True:
-        start, stop = claim(queue)
-        if start >= stop:
-            return
+    for start, stop in claims(queue):
         for first in range(start, stop, PANEL):
             count = min(PANEL, stop - first)
             _fill_panel(X, first, count, screen, panel)

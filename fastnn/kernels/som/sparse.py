@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import CsrRows, aligned_zeros, frozen, round_up
+from ..atomics import claims
 from ..jit import inlined, inner, kernel
 from ..simd import VECTOR_BYTES, absolute, load, lowest_bit, mask_bits, minimum, smallest, store, width, zeros
-from ..threads import claim
 from .distance import MANHATTAN, forget, offer
 from .screen import NEVER, ROUNDING, TINY, centred, gain_for
 
@@ -113,9 +113,6 @@ def search_sparse_rows(
 ) -> None:
     """Fill `winners` and raw `distances`, a column for each place. The rows must be finite."""
     keys = aligned_zeros(len(screen.scaled_sizes), np.float32)
-    while True:
-        start, stop = claim(queue)
-        if start >= stop:
-            return
+    for start, stop in claims(queue):
         for row in range(start, stop):
             _search_row(X, row, screen, keys, winners, distances)

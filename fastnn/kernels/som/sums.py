@@ -3,9 +3,10 @@
 import numpy as np
 
 from ..arrays import CsrRows, frozen, padded, padded_zeros
+from ..atomics import claims
 from ..jit import inlined, kernel
 from ..simd import convert, lane_numbers, load, load_part, lowest_bit, mask_bits, prefetch, store, where, width, zeros
-from ..threads import claim, run_blocks
+from ..threads import run_blocks
 
 _WORD = 64
 
@@ -48,10 +49,7 @@ def _add_rows(
     counts: int,
     by_column: bool,
 ) -> None:
-    while True:
-        first, stop = claim(queue)
-        if first >= stop:
-            return
+    for first, stop in claims(queue):
         coming = _own_rows(winners, 0, first, stop)
         for start in range(0, len(X), _WORD):
             own, coming = coming, _own_rows(winners, start + _WORD, first, stop)
@@ -68,10 +66,7 @@ def _add_sparse_rows(
     queue: np.ndarray, X: CsrRows, winners: np.ndarray, weights: np.ndarray, table: np.ndarray, counts: int, _: bool
 ) -> None:
     like = zeros(table, 1, 1)
-    while True:
-        first, stop = claim(queue)
-        if first >= stop:
-            return
+    for first, stop in claims(queue):
         for row in range(len(winners)):
             unit, weight = winners[row], weights[row] if len(weights) else 1.0
             if first <= unit < stop:
