@@ -1,30 +1,29 @@
-"""Numba's simulator has no warps, and its barriers take milliseconds. Blocks of one thread need neither."""
-
 import os
 
-import numpy as np
 import pytest
 
 IS_SIMULATED = os.environ.get("NUMBA_ENABLE_CUDASIM") == "1"
 if IS_SIMULATED:
-    from numba import cuda
+    from . import simulator
 
-    jit = cuda.jit
-    cuda.jit = lambda *function, max_registers=None, **options: jit(*function, **options)
+    simulator.complete()
+
+
+@pytest.fixture
+def whole_blocks():
+    """Ask for this to simulate blocks of their real size, which is slow."""
 
 
 @pytest.fixture(autouse=True)
-def one_thread_if_simulated(monkeypatch):
+def blocks_of_one_thread_if_simulated(request, monkeypatch):
     if not IS_SIMULATED:
         return
-    from numba.cuda.simulator.kernelapi import FakeCUDAModule, FakeCUDAShared
-
     from fastnn.kernels.cuda import confirm, launch, minima, search, teams
 
-    monkeypatch.setattr(FakeCUDAShared, "array", lambda self, shape, dtype, alignment: np.empty(shape, str(dtype)))
-    monkeypatch.setattr(FakeCUDAModule, "syncthreads", lambda self: None)
-    monkeypatch.setattr(FakeCUDAModule, "ballot_sync", lambda self, mask, is_true: int(is_true), raising=False)
     monkeypatch.setattr(launch, "MOST_BLOCKS", 2)
+    if "whole_blocks" in request.fixturenames:
+        monkeypatch.setattr(launch, "THREADS", 64)
+        return
     monkeypatch.setattr(launch, "THREADS", 1)
     monkeypatch.setattr(teams, "SIZE", 1)
     monkeypatch.setattr(confirm, "_KEYS_PER_THREAD", 16)

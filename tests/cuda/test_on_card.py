@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from fastnn import SOM, SOMClassifier
+from fastnn.kernels.som import EUCLIDEAN
+from fastnn.som.space import Space
 
 from ..reference import som as reference
 from .conftest import IS_SIMULATED
@@ -29,6 +31,12 @@ def small_blocks(monkeypatch):
     monkeypatch.setattr("fastnn.som.card.MOST_CURVE_ROWS", 10)
 
 
+def card_matcher(codebook):
+    from fastnn.som.card import CardMatcher
+
+    return CardMatcher(codebook, Space(EUCLIDEAN, np.ones(codebook.shape[1])), 10**6, 2)
+
+
 def awkward_rows(rng, n_rows, n_columns, dtype, offset, has_gaps):
     rank = rng.choice([2, n_columns])
     rows = rng.normal(size=(n_rows, rank)) @ rng.normal(size=(rank, n_columns)) + 0.01 * rng.normal(
@@ -41,19 +49,31 @@ def awkward_rows(rng, n_rows, n_columns, dtype, offset, has_gaps):
 
 @pytest.mark.parametrize("has_gaps", [False, True])
 def test_a_search_that_projects(small_work_is_large, has_gaps):
-    from fastnn.kernels.som import EUCLIDEAN
-    from fastnn.som.card import CardMatcher
-    from fastnn.som.space import Space
-
     rng, n_units = np.random.default_rng(0), 70 if IS_SIMULATED else 1000
     both = rng.normal(size=(N_ROWS + n_units, 11)) @ rng.normal(size=(11, 150)) + 5
     rows, codebook = both[:N_ROWS] + 0.3 * rng.normal(size=(N_ROWS, 150)), both[N_ROWS:]
     rows[1, 3] = np.nan if has_gaps else 0  # On a card, the sample misses it.
-    matcher = CardMatcher(codebook, Space(EUCLIDEAN, np.ones(150)), 10**6, 1)
+    matcher = card_matcher(codebook)
     expected = np.argsort(reference.distances(rows, codebook))
     np.testing.assert_array_equal(matcher.all_winners(rows), expected[:, 0])
     np.testing.assert_array_equal(matcher.measure(rows, 4)[0], expected[:, :4])
     assert matcher._search.rank > 8
+
+
+@pytest.mark.parametrize(
+    ("n_rows", "n_units", "n_columns", "has_gaps"), [(131, 140, 3, False), (9, 70, 14, True), (9, 70, 30, False)]
+)
+def test_threads_that_work_together(
+    whole_blocks, small_work_is_large, monkeypatch, n_rows, n_units, n_columns, has_gaps
+):
+    monkeypatch.setattr("fastnn.kernels.cuda.feed.BLOCK_BYTES", 2**30)
+    rng = np.random.default_rng(0)
+    both = rng.normal(size=(n_rows + n_units, 2)) @ rng.normal(size=(2, n_columns))
+    rows, codebook = np.split(both + 0.1 * rng.normal(size=both.shape), [n_rows])
+    rows[::3, 0] += np.nan if has_gaps else 0
+    matcher, expected = card_matcher(codebook), np.argsort(reference.distances(rows, codebook))
+    np.testing.assert_array_equal(matcher.all_winners(rows), expected[:, 0])
+    np.testing.assert_array_equal(next(matcher.measure_blocks(rows[:9], 2))[1], expected[:9, :2])
 
 
 @pytest.mark.parametrize("size", [1e-60, 1e60])

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from numba import cuda, int32, uint32
+from numba import cuda, uint32
 
 # A power of two that divides a group of units.
 SIZE = 8
@@ -31,7 +31,7 @@ def _first_lane() -> int:
 
 @cuda.jit(device=True)
 def _mask() -> int:
-    return int32(((1 << SIZE) - 1) << _first_lane())
+    return uint32(((1 << SIZE) - 1) << _first_lane())
 
 
 @cuda.jit(device=True)
