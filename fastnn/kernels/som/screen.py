@@ -14,7 +14,7 @@ from ..arrays import aligned_zeros, frozen, padded, padded_zeros, round_up
 from ..atomics import claims
 from ..jit import kernel
 from ..matmul import matmul
-from ..simd import VECTOR_BYTES, absolute, load, load_part, store, total, where, width, zeros
+from ..simd import VECTOR_BYTES, absolute, load, load_part, store, total, where, width, zero_row, zeros
 from ..threads import run_blocks
 from .distance import MANHATTAN
 from .subspace import leading_directions
@@ -99,17 +99,16 @@ def _count_survivors(
 
     `rows` holds the samples' coordinates and then their residuals, one sample to a lane.
     """
-    zero, (n_ranks, n_samples) = zeros(counts, 1, 1), counts.shape
+    zero = zero_row(counts, N_SAMPLE_ROWS)
     for unit in range(len(units)):
-        for lane in range(0, n_samples, width(zero)):
-            key, left = zero + sizes[unit] - load(zero, limits, lane), sizes[unit]
-            for rank in range(n_ranks):
-                at, rounding = rank * n_samples + lane, errors[rank] * sizes[unit]
-                key -= 2 * units[unit, rank] * load(zero, rows, at)
-                left -= units[unit, rank] * units[unit, rank]
-                outside = 2 * np.sqrt(max(left, 0.0)) * load(zero, rows, counts.size + at)
-                count = load(zero, counts, at)
-                store(where(key - outside <= rounding, count + 1, count), counts, at)
+        key, left = zero + sizes[unit] - load(zero, limits, 0), sizes[unit]
+        for rank in range(len(counts)):
+            at, rounding = rank * N_SAMPLE_ROWS, errors[rank] * sizes[unit]
+            key -= 2 * units[unit, rank] * load(zero, rows, at)
+            left -= units[unit, rank] * units[unit, rank]
+            outside = 2 * np.sqrt(max(left, 0.0)) * load(zero, rows, counts.size + at)
+            count = load(zero, counts, at)
+            store(where(key - outside <= rounding, count + 1, count), counts, at)
 
 
 def _cheapest_rank(

@@ -10,10 +10,13 @@ from ..simd import load, store, total, width, zeros
 
 @inlined
 def _dot(rows: np.ndarray, first: int, second: int) -> float:
-    sums, stride = zeros(rows, 1, 1), rows.shape[1]
-    for k in range(0, stride, width(sums)):
-        sums += load(sums, rows, first * stride + k) * load(sums, rows, second * stride + k)
-    return total(sums)
+    many, one, stride = zeros(rows, 1, 4), zeros(rows, 1, 1), rows.shape[1]
+    bulk = stride - stride % width(many)
+    for k in range(0, bulk, width(many)):
+        many += load(many, rows, first * stride + k) * load(many, rows, second * stride + k)
+    for k in range(bulk, stride, width(one)):
+        one += load(one, rows, first * stride + k) * load(one, rows, second * stride + k)
+    return total(many) + total(one)
 
 
 @inlined
