@@ -17,6 +17,7 @@ from ..matmul import matmul
 from ..simd import VECTOR_BYTES, absolute, load, load_part, store, total, where, width, zero_row, zeros
 from ..threads import run_blocks
 from .distance import MANHATTAN
+from .shorts import Shorts, shorts_for
 from .subspace import leading_directions
 
 ROUNDING = 2.0**-24
@@ -47,6 +48,7 @@ class Screen(NamedTuple):
     error: np.float32  # Rounding moves a key by less than this share of the sizes of its row and unit.
     slack: np.ndarray  # How far rounding can leave a key of each group too low.
     spread: np.ndarray  # How far Cauchy-Schwarz can, for each unit of a row's length outside the basis.
+    shorts: Shorts
 
 
 @kernel
@@ -240,6 +242,7 @@ def build_screen(
 
     padded_centre = aligned_zeros(padded(n_columns, np.float32), sample.dtype)
     padded_centre[:n_columns] = centre
+    factors = _grouped_factors(features, depth, 1 if metric == MANHATTAN else -2, n_threads)
     return Screen(
         frozen(codebook),
         metric,
@@ -248,9 +251,10 @@ def build_screen(
         basis.astype(np.float32),
         marks_missing,
         depth=depth,
-        factors=_grouped_factors(features, depth, 1 if metric == MANHATTAN else -2, n_threads),
+        factors=factors,
         bias=_in_groups(sizes * ((metric != MANHATTAN) - error), NEVER),
         error=np.float32(error),
         slack=_in_groups(2 * error * sizes + TINY, 0).max(axis=1),
         spread=_in_groups(4 * residual, 0).max(axis=1),
+        shorts=shorts_for(factors, depth, 0 if metric == MANHATTAN or len(basis) else n_rows),
     )

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..arrays import aligned_zeros, round_up
 from ..atomics import claims
-from ..jit import inlined, kernel
+from ..jit import inlined, inner, kernel
 from ..simd import (
     TILE_VECTORS,
     VECTOR_BYTES,
@@ -43,16 +43,18 @@ from ..simd import (
 )
 from .distance import MANHATTAN, forget, offer, raw_distance
 from .screen import CHUNK, GROUP, K_BLOCK, LARGEST_SIZE, NEVER, TINY, Screen
+from .shorts import Shorts, to_shorts
 
 _LANES = VECTOR_BYTES // 4
 # As many sums as the usual tile has, in a shape that divides a group.
 _ROWS, _VECTORS = 2 * TILE_VECTORS, 3
+_SHORT_ROWS = _ROWS if TILE_VECTORS == 4 else 2  # An integer product needs one more register.
 _GROUP_VECTORS = GROUP // _LANES
 PANEL = _LANES * _VECTORS
 # The winner of a row that the screen cannot take: it has missing, infinite or huge values.
 SKIPPED = -2
 # The rows of `_Panel.notes`.
-_SIZE, _RESIDUAL, _FIRST, _SECOND, _BEST_GROUP, _LIMIT = range(0, 6 * PANEL, PANEL)
+_SIZE, _RESIDUAL, _STEP, _FIRST, _SECOND, _BEST_GROUP, _LIMIT = range(0, 7 * PANEL, PANEL)
 
 
 class _Panel(NamedTuple):
@@ -60,6 +62,7 @@ class _Panel(NamedTuple):
 
     columns: np.ndarray
     features: np.ndarray  # The same as `columns`, unless the screen has a basis.
+    pairs: np.ndarray  # The features as 16-bit integers, if the screen has such.
     minima: np.ndarray  # The smallest key of each group.
     notes: np.ndarray
 
@@ -118,10 +121,28 @@ def _fill_panel(X: np.ndarray, start: int, count: int, screen: Screen, panel: _P
         store(residual, panel.notes, _RESIDUAL)
 
 
+@inner
+def _scan_shorts(shorts: Shorts, bias: np.ndarray, depth: int, panel: _Panel) -> None:
+    """Find each group's smallest key, from integer products."""
+    tile, like, n_pairs = zeros(bias, _SHORT_ROWS, _VECTORS), zeros(bias, 1, _VECTORS), shorts.pairs.shape[1]
+    store(to_shorts(like, panel.features, 0, depth, panel.pairs, 0), panel.notes, _STEP)
+    for group in range(len(bias)):
+        least = like + NEVER
+        for place in range(0, GROUP, _SHORT_ROWS):
+            unit, factors = (
+                group * GROUP + place,
+                (shorts.pairs, group * n_pairs * GROUP + place, 1, GROUP, _SHORT_ROWS),
+            )
+            sums = add_product(convert(tile, panel.pairs) - shorts.margin, factors, (panel.pairs, 0, PANEL), n_pairs)
+            keys = convert(sums, tile) * load(tile, panel.notes, _STEP) * load_column(tile, shorts.steps, unit, 1)
+            least = minimum(least, smallest_row(keys + load_column(tile, bias, unit, 1)))
+        store(least, panel.minima, group * PANEL)
+
+
 @inlined
 def _scan_groups(X: np.ndarray, start: int, screen: Screen, panel: _Panel, is_manhattan: bool) -> None:
-    """Find each group's smallest key, and each row's best group and two smallest minima."""
-    tile, like, notes = zeros(panel.notes, _ROWS, _VECTORS), zeros(panel.notes, 1, _VECTORS), panel.notes
+    """The same in float32."""
+    tile, like = zeros(panel.notes, _ROWS, _VECTORS), zeros(panel.notes, 1, _VECTORS)
     n_groups, stride = len(screen.factors), screen.factors.shape[1] * GROUP
     ahead, line = (start + PANEL) * X.shape[1], 64 // X.itemsize
     n_lines = min(24, PANEL * X.shape[1] * X.itemsize // (64 * n_groups) + 1)  # Of the next panel, for each group.
@@ -139,6 +160,12 @@ def _scan_groups(X: np.ndarray, start: int, screen: Screen, panel: _Panel, is_ma
                 keys = add_product(keys, factors, (panel.features, 0, PANEL), screen.depth)
             least = minimum(least, smallest_row(keys))
         store(least, panel.minima, group * PANEL)
+
+
+@inlined
+def _rank_groups(n_groups: int, panel: _Panel) -> None:
+    """Note each row's best group and two smallest minima."""
+    like, notes = zeros(panel.notes, 1, _VECTORS), panel.notes
     best, first, second = like, like + NEVER, like + NEVER
     for group in range(n_groups):
         least = load(like, panel.minima, group * PANEL)
@@ -173,6 +200,8 @@ def _settle_clear_rows(start: int, count: int, screen: Screen, panel: _Panel, wi
         # The unit that gave the smallest key is at most this far, in the units of the keys.
         limit = notes[_FIRST + lane] + np.float32(2) * screen.error * size + screen.slack[group]
         limit += notes[_RESIDUAL + lane] * screen.spread[group]
+        if len(screen.shorts.pairs):
+            limit += notes[_STEP + lane] * screen.shorts.slack[group]
         close = mask_bits(_group_keys(screen, panel, lane, group) <= limit)
         winners[start + lane, 0] = group * GROUP + lowest_bit(close)
         is_clear = (close & (close - np.uint64(1)) == 0) & (limit < notes[_SECOND + lane]) & (size < LARGEST_SIZE)
@@ -216,7 +245,11 @@ def _search_panel(
     measure_all: bool,
 ) -> None:
     notes, like = panel.notes, zeros(panel.notes, 1, _VECTORS)
-    _scan_groups(X, start, screen, panel, screen.metric == MANHATTAN)
+    if len(screen.shorts.pairs):
+        _scan_shorts(screen.shorts, screen.bias, screen.depth, panel)
+    else:
+        _scan_groups(X, start, screen, panel, screen.metric == MANHATTAN)
+    _rank_groups(len(screen.factors), panel)
     if measure_all:
         lanes = (np.uint64(1) << np.uint64(count)) - np.uint64(1)
     else:
@@ -253,9 +286,11 @@ def search_rows(
     n_groups, depth = len(screen.factors), screen.factors.shape[1]
     columns = aligned_zeros(max(depth, round_up(X.shape[1], _LANES)) * PANEL, np.float32)
     features = aligned_zeros((depth + _ROWS) * PANEL, np.float32) if len(screen.basis) else columns
-    panel = _Panel(
-        columns, features, aligned_zeros(n_groups * PANEL, np.float32), aligned_zeros(_LIMIT + PANEL, np.float32)
+    pairs, minima = (
+        aligned_zeros(screen.shorts.pairs.shape[1] * PANEL, np.int32),
+        aligned_zeros(n_groups * PANEL, np.float32),
     )
+    panel = _Panel(columns, features, pairs, minima, aligned_zeros(_LIMIT + PANEL, np.float32))
     for start, stop in claims(queue):
         for first in range(start, stop, PANEL):
             count = min(PANEL, stop - first)
