@@ -1,7 +1,6 @@
 """`DenseHopfield`: a memory that holds many more patterns than it has neurons."""
 
 import math
-import sys
 import warnings
 from typing import Any, Self
 
@@ -20,7 +19,6 @@ from ..kernels.som.screen import gain_for
 from .diagnosis import MemoryWarning
 from .states import per_state, read_real_states, read_states
 
-_FARTHEST = 1e15  # Which float32 can still square.
 _SAMPLE = 1000
 
 
@@ -175,9 +173,7 @@ class DenseHopfield(BaseEstimator):
         states = before = padded_zeros(len(probes), self._stored_.rows.shape[1], self._stored_.rows.dtype)
         has_gaps, n_columns = np.empty(len(probes), bool), probes.shape[1]
         for rows, block in blocks(probes, n_threads):
-            has_gaps[rows] = dense.move_rows(
-                block, self._centre_, 1 / self._spread_, _FARTHEST, states[rows], n_threads
-            )
+            has_gaps[rows] = dense.move_rows(block, self._centre_, 1 / self._spread_, states[rows], n_threads)
         beta = min(max(self.beta_ * self._spread_**2, 1e-30), 1e30)
         if has_gaps.any():
             states[has_gaps, :n_columns] = self._from_known_values(states[has_gaps, :n_columns], beta)
@@ -191,7 +187,7 @@ class DenseHopfield(BaseEstimator):
             if not len(moving := moving[has_moved]):
                 break
             before = after[has_moved]
-        dense.move_rows(states, -self._centre_ / self._spread_, self._spread_, sys.float_info.max, out, n_threads)
+        dense.move_rows(states, self._centre_, self._spread_, out, n_threads, goes_back=True)
         return out
 
     def _fields(self, states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

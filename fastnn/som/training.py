@@ -51,7 +51,7 @@ class Curve:
         self.training, self.errors = training, list[float]()
         n_rows = max(_CURVE_ROWS[0], min(_CURVE_ROWS[1], 20_000 // sample.shape[1]))
         # A small table is measured whole, so that the same search serves the epoch.
-        self.sample = sample.sample(MOST_CURVE_ROWS if sample.shape[0] <= 3 * n_rows else n_rows)
+        self.sample = sample.sample(MOST_CURVE_ROWS if sample.n_weighted <= 3 * n_rows else n_rows)
 
     def add(self, codebook: np.ndarray, matcher: Matcher | None = None) -> float:
         matcher = matcher or self.training.matcher(codebook, self.sample.shape[0])

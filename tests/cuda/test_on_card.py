@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from fastnn import SOM, SOMClassifier
-from fastnn.kernels.som import EUCLIDEAN
+from fastnn.kernels.som import COSINE, EUCLIDEAN
 from fastnn.som.space import Space
 
 from ..reference import som as reference
@@ -31,10 +31,10 @@ def small_blocks(monkeypatch):
     monkeypatch.setattr("fastnn.som.card.MOST_CURVE_ROWS", 10)
 
 
-def card_matcher(codebook):
+def card_matcher(codebook, metric=EUCLIDEAN):
     from fastnn.som.card import CardMatcher
 
-    return CardMatcher(codebook, Space(EUCLIDEAN, np.ones(codebook.shape[1])), 10**6, 2)
+    return CardMatcher(codebook, Space(metric, np.ones(codebook.shape[1])), 10**6, 2)
 
 
 def awkward_rows(rng, n_rows, n_columns, dtype, offset, has_gaps):
@@ -74,6 +74,18 @@ def test_threads_that_work_together(
     matcher, expected = card_matcher(codebook), np.argsort(reference.distances(rows, codebook))
     np.testing.assert_array_equal(matcher.all_winners(rows), expected[:, 0])
     np.testing.assert_array_equal(next(matcher.measure_blocks(rows[:9], 2))[1], expected[:9, :2])
+
+
+def test_a_projected_cosine_search_with_units_of_length_zero(small_work_is_large):
+    rng = np.random.default_rng(0)
+    both = rng.normal(size=(1000 + N_ROWS, 3)) @ rng.normal(size=(3, 40))
+    codebook, rows = both[: 300 if IS_SIMULATED else 1000], both[1000:] + 0.1 * rng.normal(size=(N_ROWS, 40))
+    codebook[::10] = 0
+    matcher = card_matcher(codebook, COSINE)
+    winners = matcher.measure(rows, 2)[0]
+    np.testing.assert_array_equal(winners, np.argsort(reference.distances(rows, codebook, "cosine"))[:, :2])
+    np.testing.assert_array_equal(matcher.all_winners(rows), winners[:, 0])
+    assert matcher._search.rank
 
 
 @pytest.mark.parametrize("size", [1e-60, 1e60])

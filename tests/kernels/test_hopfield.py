@@ -110,5 +110,5 @@ def test_packing_floats(n_neurons, dtype, odd):
 def test_moving_rows(n_columns, dtype):
     X, centre = np.random.default_rng(n_columns).normal(size=(2, 4, n_columns)).astype(dtype)
     X[1, -1], X[2, 0], out = np.nan, -1e30, np.empty(X.shape)
-    np.testing.assert_array_equal(dense.move_rows(X, centre[0], 0.25, 1e15, out), [False, True, False, False])
+    np.testing.assert_array_equal(dense.move_rows(X, centre[0], 0.25, out), [False, True, False, False])
     np.testing.assert_array_equal(out, np.clip((X - centre[0].astype(float)) / 4, -1e15, 1e15))

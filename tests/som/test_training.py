@@ -225,3 +225,10 @@ def test_polishing_a_large_table_does_not_depend_on_the_order_of_its_rows(rng):
     X = rng.normal(size=(120_000, 4)) + 3 * (np.arange(120_000) % 2)[:, None]
     errors = [SOM((10, 10)).fit(rows).quantization_error(X) for rows in (X, rng.permutation(X))]
     assert errors[0] == pytest.approx(errors[1], rel=0.02)
+
+
+@pytest.mark.parametrize("n_rows", [250, 350])
+def test_rows_without_weight_do_not_change_the_default_map(rng, n_rows):
+    X, weights = rng.normal(size=(n_rows + 100, 200)), np.arange(n_rows + 100) < n_rows
+    weighted, plain = SOM((5, 5)).fit(X, sample_weight=weights), SOM((5, 5)).fit(X[:n_rows])
+    np.testing.assert_allclose(weighted.weights_, plain.weights_, atol=1e-9)

@@ -33,9 +33,10 @@ def _project(X: Any, row: int, factors: Any, scale: float, centre: Any, gain: fl
     for part in range(basis.shape[0]):
         for k in range(N_DIRECTIONS):
             sums[k] = 0.0
-        for signed in range(teams.member(), X.shape[1], teams.SIZE):
+        for signed in range(teams.member(), centre.shape[0], teams.SIZE):
             column = uint32(signed)
-            value = (float64(X[row, column]) * factors[column] * scale - centre[column]) * gain
+            x = float64(X[row, column]) if signed < X.shape[1] else 0.0
+            value = (x * factors[column] * scale - centre[column]) * gain
             for k in range(N_DIRECTIONS):
                 sums[k] += value * basis[uint32(part), k, column]
         for k in range(N_DIRECTIONS):

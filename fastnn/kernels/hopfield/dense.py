@@ -36,6 +36,7 @@ _PROBES, _SPARE = 96, 16
 _NEGLIGIBLE = 1e-22
 # The notes on a probe: its highest score, and the sums of its weights, of 2 F(s) - F(s - 2) - F(s + 2), and of F(s).
 PEAK, TOTAL, SELF_TERM, ENERGY = range(4)
+_FARTHEST = 1e15
 
 
 def _widened(rows: np.ndarray, dtype: Any) -> np.ndarray:
@@ -211,7 +212,13 @@ def mix(
 
 @kernel
 def _move_rows(
-    queue: np.ndarray, X: np.ndarray, centre: np.ndarray, gain: float, limit: float, out: np.ndarray, gaps: np.ndarray
+    queue: np.ndarray,
+    X: np.ndarray,
+    centre: np.ndarray,
+    gain: float,
+    goes_back: bool,
+    out: np.ndarray,
+    gaps: np.ndarray,
 ) -> None:
     like, n_columns = zeros(centre, 1, 1), len(centre)
     for start, stop in claims(queue):
@@ -219,17 +226,21 @@ def _move_rows(
             faults = like
             for k in range(0, n_columns, width(like)):
                 x = convert(load_part(like, X, row * X.shape[1] + k, n_columns - k), like)
-                x = maximum(-limit, minimum(limit, (x - load_part(like, centre, k, n_columns - k)) * gain))
+                middle = load_part(like, centre, k, n_columns - k)
+                x = x * gain + middle if goes_back else maximum(-_FARTHEST, minimum(_FARTHEST, (x - middle) * gain))
                 store_part(x, out, row * out.shape[1] + k, n_columns - k)
                 faults += x * 0
             gaps[row] = mask_bits(faults != 0) != 0
 
 
 def move_rows(
-    X: np.ndarray, centre: np.ndarray, gain: float, limit: float, out: np.ndarray, n_threads: int = 1
+    X: np.ndarray, centre: np.ndarray, gain: float, out: np.ndarray, n_threads: int = 1, goes_back: bool = False
 ) -> np.ndarray:
-    """Write (X - centre) gain, held within a limit, and say which rows have a NaN. X and `out` may be padded."""
+    """Write (X - centre) gain, held within what float32 can square, and say which rows have a NaN.
+
+    With `goes_back`, write X gain + centre. X and `out` may be padded.
+    """
     has_gaps = np.empty(len(X), bool)
-    arguments = (frozen(X), frozen(centre, np.float64), float(gain), float(limit), out, has_gaps)
+    arguments = (frozen(X), frozen(centre, np.float64), float(gain), goes_back, out, has_gaps)
     run_blocks(_move_rows, arguments, len(X), 16, 20 * X.shape[1], n_threads)
     return has_gaps
