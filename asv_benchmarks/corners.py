@@ -32,6 +32,8 @@ FORMS = {
 def seconds(call):
     """The best of as many calls as a fiftieth of a second allows, after one that warms up."""
     first = timeit.timeit(call, number=1)
+    if first < 1:  # It may have been loading a kernel.
+        first = timeit.timeit(call, number=1)
     return min(timeit.repeat(call, number=1, repeat=int(np.clip(0.02 / first, 1, 30))))
 
 

@@ -82,7 +82,7 @@ class Space:
     def unit_distances(self, codebook: np.ndarray, units: np.ndarray, others: np.ndarray) -> np.ndarray:
         """The distance between each pair of units."""
         placed = self.place_units(codebook)
-        step = max(1, 2**20 // codebook.shape[1])
+        step = max(1, 2**15 // codebook.shape[1])
         distances = [np.empty(0)]
         for start in range(0, len(units), step):
             gaps = placed[units[start : start + step]] - placed[others[start : start + step]]
