@@ -94,15 +94,15 @@ class BatchTraining:
 
     def run_epoch(self, epoch: int) -> None:
         if epoch < len(self._sigmas):
-            self._add_rows(self._match(self.training.parts.shape[0]))
-            self._rule.update(self._codebook, self._sigmas[epoch])
+            self._apply_rule(self._match(self.training.parts.shape[0]), self._sigmas[epoch])
         else:
             self._polish(epoch - len(self._sigmas))
 
-    def _add_rows(self, matcher: Matcher) -> None:
+    def _apply_rule(self, matcher: Matcher, sigma: float) -> None:
         parts = self.training.parts
         known_winners = self._curve.winners if self._curve.sample is parts else None
         parts.add_up(_add_by_winner, self._rule.sums, matcher, known_winners)
+        self._rule.update(self._codebook, sigma)
 
     def _polish(self, epoch: int) -> None:
         """Lower both errors of an ordered map. On a large table, each epoch takes another sample of the rows."""

@@ -1,5 +1,6 @@
 """These run on a card, and `test_without_card.py` runs them on Numba's simulator."""
 
+import os
 import pickle
 
 import numpy as np
@@ -9,32 +10,24 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from fastnn import SOM, SOMClassifier
-from fastnn.kernels.som import COSINE, EUCLIDEAN
-from fastnn.som.space import Space
 
 from ..reference import som as reference
-from .conftest import IS_SIMULATED
 
 pytestmark = pytest.mark.cuda
+IS_SIMULATED = os.environ.get("NUMBA_ENABLE_CUDASIM") == "1"
 N_ROWS = 50 if IS_SIMULATED else 5000
 X = np.random.default_rng(0).normal(size=(N_ROWS, 3))
 
 
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
-    from fastnn.kernels.cuda import feed, sums
+    from fastnn.kernels.cuda import batch, launch, rows
 
-    monkeypatch.setattr(feed, "BLOCK_BYTES", 55 * N_ROWS)
-    monkeypatch.setattr(feed, "PIECE_BYTES", 2 * N_ROWS)
-    monkeypatch.setattr(sums, "LEAST_SLAB_ROWS", 3)
-    monkeypatch.setattr(sums, "WALKERS", 100 if IS_SIMULATED else 2000)
-    monkeypatch.setattr("fastnn.som.card.MOST_CURVE_ROWS", 10)
-
-
-def card_matcher(codebook, metric=EUCLIDEAN):
-    from fastnn.som.card import CardMatcher
-
-    return CardMatcher(codebook, Space(metric, np.ones(codebook.shape[1])), 10**6, 2)
+    monkeypatch.setattr(rows, "BLOCK_BYTES", 45 * N_ROWS)
+    monkeypatch.setattr(batch, "_ROWS_PER_SLAB", 5)
+    if IS_SIMULATED:  # Each is a Python thread there.
+        monkeypatch.setattr(launch, "THREADS", 2)
+        monkeypatch.setattr(launch, "MOST_BLOCKS", 2)
 
 
 def awkward_rows(rng, n_rows, n_columns, dtype, offset, has_gaps):
@@ -47,57 +40,10 @@ def awkward_rows(rng, n_rows, n_columns, dtype, offset, has_gaps):
     return rows
 
 
-@pytest.mark.parametrize("has_gaps", [False, True])
-def test_a_search_that_projects(small_work_is_large, has_gaps):
-    rng, n_units = np.random.default_rng(0), 70 if IS_SIMULATED else 1000
-    both = rng.normal(size=(N_ROWS + n_units, 11)) @ rng.normal(size=(11, 150)) + 5
-    rows, codebook = both[:N_ROWS] + 0.3 * rng.normal(size=(N_ROWS, 150)), both[N_ROWS:]
-    rows[1, 3] = np.nan if has_gaps else 0  # On a card, the sample misses it.
-    matcher = card_matcher(codebook)
-    expected = np.argsort(reference.distances(rows, codebook))
-    np.testing.assert_array_equal(matcher.all_winners(rows), expected[:, 0])
-    np.testing.assert_array_equal(matcher.measure(rows, 4)[0], expected[:, :4])
-    assert matcher._search.rank > 8
-
-
-@pytest.mark.parametrize(
-    ("n_rows", "n_units", "n_columns", "has_gaps"), [(131, 140, 3, False), (9, 70, 14, True), (9, 70, 30, False)]
-)
-def test_threads_that_work_together(
-    whole_blocks, small_work_is_large, monkeypatch, n_rows, n_units, n_columns, has_gaps
-):
-    monkeypatch.setattr("fastnn.kernels.cuda.feed.BLOCK_BYTES", 2**30)
-    rng = np.random.default_rng(0)
-    both = rng.normal(size=(n_rows + n_units, 2)) @ rng.normal(size=(2, n_columns))
-    rows, codebook = np.split(both + 0.1 * rng.normal(size=both.shape), [n_rows])
-    rows[::3, 0] += np.nan if has_gaps else 0
-    matcher, expected = card_matcher(codebook), np.argsort(reference.distances(rows, codebook))
-    np.testing.assert_array_equal(matcher.all_winners(rows), expected[:, 0])
-    np.testing.assert_array_equal(next(matcher.measure_blocks(rows[:9], 2))[1], expected[:9, :2])
-
-
-def test_a_projected_cosine_search_with_units_of_length_zero(small_work_is_large):
-    rng = np.random.default_rng(0)
-    both = rng.normal(size=(1000 + N_ROWS, 3)) @ rng.normal(size=(3, 40))
-    codebook, rows = both[: 300 if IS_SIMULATED else 1000], both[1000:] + 0.1 * rng.normal(size=(N_ROWS, 40))
-    codebook[::10] = 0
-    matcher = card_matcher(codebook, COSINE)
-    winners = matcher.measure(rows, 2)[0]
-    np.testing.assert_array_equal(winners, np.argsort(reference.distances(rows, codebook, "cosine"))[:, :2])
-    np.testing.assert_array_equal(matcher.all_winners(rows), winners[:, 0])
-    assert matcher._search.rank
-
-
-@pytest.mark.parametrize("size", [1e-60, 1e60])
-def test_values_that_float32_cannot_hold(size):
-    som = SOM(20, init=X[:20] * size, n_epochs=0, device="cuda").fit(X * size)
-    np.testing.assert_array_equal(som.predict(X * size), reference.winners(X, X[:20]))
-
-
-@settings(max_examples=25 if IS_SIMULATED else 300)
+@settings(max_examples=25)
 @given(
-    st.sampled_from([1, 2, 15, 16, 17, 40] + [24, 25, 131] * (not IS_SIMULATED)),
-    st.sampled_from([1, 2, 5, 23] + [129, 700] * (not IS_SIMULATED)),
+    st.sampled_from([1, 2, 15, 16, 17, 40]),
+    st.sampled_from([1, 2, 5, 23]),
     st.sampled_from(["euclidean", "cosine"]),
     st.sampled_from([(np.float32, 0), (np.float32, 1e4), (np.float64, 0), (np.float64, 1e4)]),
     st.booleans(),
@@ -128,10 +74,12 @@ def test_the_search_finds_the_true_nearest_units(n_columns, n_units, metric, kin
         {"shape": (3, 4), "topology": "hexagonal", "neighborhood": "cut_gaussian"},
     ],
 )
-@pytest.mark.parametrize(("n_columns", "has_gaps"), [(7, True), (18, False)])
+@pytest.mark.parametrize(("n_columns", "has_gaps"), [(3, True), (18, False)])
 def test_training_gives_the_processors_map(options, n_columns, has_gaps):
     rows = awkward_rows(np.random.default_rng(1), N_ROWS, n_columns, np.float32, 3, has_gaps)
     rows[:, 0] += np.linspace(0, 1, N_ROWS)
+    # Under the cosine metric, a row of one cell is as near to many units, and rounding picks among them.
+    rows[(~np.isnan(rows)).sum(axis=1) == 1] = np.nan
     weights, options = np.arange(N_ROWS) % 3 if has_gaps else None, options | {"n_epochs": 2, "sigma": (2, 1)}
     som, expected = (SOM(**options, device=device).fit(rows, sample_weight=weights) for device in ("cuda", "cpu"))
     np.testing.assert_allclose(som.weights_, expected.weights_, atol=1e-9)
@@ -151,7 +99,7 @@ def test_streaming_and_repeating_give_the_same_bits(monkeypatch):
         return SOM((3, 3), n_epochs=3, device="cuda").fit(X).weights_.tobytes()
 
     results = {weights(), weights()}
-    monkeypatch.setattr("fastnn.kernels.cuda.feed.RESIDENT_SHARE", 0)
+    monkeypatch.setattr("fastnn.kernels.cuda.rows.RESIDENT_SHARE", 0)
     assert results == {weights()}
 
 

@@ -21,9 +21,9 @@ def test_the_kernels_on_the_simulator():
 @needs_the_extra
 def test_every_kernel_compiles_to_ptx():
     lines = dict(line.split(" ", 1) for line in run("-m", "tests.cuda.compiling").splitlines())
-    assert len(lines) == 8
-    # The tile of keys must be in registers, its loads wide, and its arithmetic in float32.
-    assert re.fullmatch(r"ld.local 0, ld.shared.v4 [1-9]\d*, fma.rn.f32 \d{3}, fma.rn.f64 0", lines["group_minima"])
+    assert len(lines) == 9
+    # The screen's rows must be in registers, and its arithmetic in float32.
+    assert re.fullmatch(r"local 0, fma.rn.f32 (\d{3}|[6-9]\d), fma.rn.f64 0", lines["screen"])
 
 
 @needs_the_extra

@@ -1,1 +1,1 @@
-"""The search and the sums of the batch map on NVIDIA cards."""
+"""The batch map on NVIDIA cards. The kernels use only plain arrays, `cuda.grid` and local arrays."""

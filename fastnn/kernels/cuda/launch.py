@@ -6,6 +6,5 @@ from typing import Any
 THREADS, FEWEST_BLOCKS, MOST_BLOCKS = 128, 128, 2**16
 
 
-def launch(kernel: Any, n_items: int, stream: Any, *arguments: Any, threads: int = 0) -> None:
-    threads = threads or THREADS
-    kernel[min(MOST_BLOCKS, max(FEWEST_BLOCKS, -(-n_items // threads))), threads, stream](*arguments)
+def launch(kernel: Any, n_items: int, stream: Any, *arguments: Any) -> None:
+    kernel[min(MOST_BLOCKS, max(FEWEST_BLOCKS, -(-n_items // THREADS))), THREADS, stream](*arguments)

@@ -1,15 +1,18 @@
-"""Rows that the user put on the card."""
+"""Rows on the card: those that the user put there, and those on their way from the host."""
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numba import cuda, float64
 
 from ..columns import Moments
+from ..threads import map_together
 from .launch import launch
 
-_MOMENT_THREADS = 2**16
+BLOCK_BYTES, RESIDENT_SHARE = 2**27, 0.6
+_MOMENT_THREADS, _COPY_BYTES = 2**16, 2**22
 
 
 @cuda.jit
@@ -37,10 +40,7 @@ def moments(X: Any, weights: Any, is_weighted: bool, out: Any) -> None:
                 mean += gap * (weight / total)
                 squares, low, high = squares + weight * gap * (x - mean), min(low, x), max(high, x)
         out[0, slab, column], out[1, slab, column], out[2, slab, column] = total, mean, max(squares, 0.0)
-        out[3, slab, column] = low
-        out[4, slab, column] = high
-        out[5, slab, column] = gaps
-        out[6, slab, column] = peak
+        out[3, slab, column], out[4, slab, column], out[5, slab, column], out[6, slab, column] = low, high, gaps, peak
 
 
 class CardRows:
@@ -62,8 +62,61 @@ class CardRows:
 
     def moments(self, weights: np.ndarray | None) -> Moments:
         n_slabs = max(1, min(self.shape[0] // 16, _MOMENT_THREADS // self.shape[1]))
-        out = cuda.device_array((7, n_slabs, self.shape[1]))
-        shares = np.array([0.0] if weights is None else weights)
+        out, shares = cuda.device_array((7, n_slabs, self.shape[1])), np.array([0.0] if weights is None else weights)
         launch(moments, n_slabs * self.shape[1], 0, self.array, cuda.to_device(shares), weights is not None, out)
         found = Moments(*out.copy_to_host())
         return found._replace(has_missing=found.has_missing > 0)
+
+
+class Feed:
+    """Gives the same blocks of rows on the card at every pass, ready for work that is queued on `stream`.
+
+    Rows of the host go through two pinned buffers, so that one is filled and sent while the card works on the other.
+    With `keeps`, they stay on the card if they fit.
+    """
+
+    def __init__(self, X: Any, dtype: Any, stream: Any, keeps: bool = False, n_threads: int = 1) -> None:
+        self._X, self._dtype, self._stream, self._n_threads = X, np.dtype(dtype), stream, n_threads
+        # A row also needs some 100 bytes for its search. The blocks depend on the shape alone, and so do the sums.
+        self.block_rows = min(X.shape[0], max(1, BLOCK_BYTES // (4 * X.shape[1] + 100)))
+        self._spans = [slice(at, min(at + self.block_rows, X.shape[0])) for at in range(0, X.shape[0], self.block_rows)]
+        self._kept = [X.array[span] for span in self._spans] if isinstance(X, CardRows) else []
+        n_bytes = math.prod(X.shape) * self._dtype.itemsize
+        self._keeps = keeps and n_bytes < RESIDENT_SHARE * cuda.current_context().get_memory_info().free
+        self._buffers: list[tuple] = []
+
+    def _fill(self, pinned: np.ndarray, span: slice) -> None:
+        rows, step = self._X[span], max(1, _COPY_BYTES // pinned[0].nbytes)
+        map_together(
+            lambda at: np.copyto(pinned[at : at + step], rows[at : at + step]),
+            range(0, len(pinned), step),
+            self._n_threads,
+        )
+
+    def _sent(self) -> Iterator[tuple[slice, Any]]:
+        shape, copying, kept = (self.block_rows, self._X.shape[1]), cuda.stream(), []
+        self._buffers = self._buffers or [
+            (
+                cuda.pinned_array(shape, self._dtype),
+                None if self._keeps else cuda.device_array(shape, self._dtype),
+                cuda.event(),
+                cuda.event(),
+            )
+            for _ in self._spans[:2]
+        ]
+        for number, span in enumerate(self._spans):
+            (pinned, reused, arrived, used), count = self._buffers[number % 2], span.stop - span.start
+            used.synchronize()  # The work on this pair of buffers has ended, and so has the copy before it.
+            self._fill(pinned[:count], span)
+            block = cuda.device_array((count, shape[1]), self._dtype) if self._keeps else reused[:count]
+            block.copy_to_device(pinned[:count], stream=copying)
+            arrived.record(copying)
+            arrived.wait(self._stream)
+            kept += [block] * self._keeps
+            yield span, block
+            used.record(self._stream)
+        self._stream.synchronize()
+        self._kept = kept
+
+    def __iter__(self) -> Iterator[tuple[slice, Any]]:
+        return zip(self._spans, self._kept, strict=True) if self._kept else self._sent()

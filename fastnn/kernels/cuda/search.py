@@ -1,88 +1,246 @@
-"""The search for the nearest units of rows that lie on the card: the processor's screen, and three kernels."""
+"""The nearest units, in three kernels.
 
+`project` turns a row into 16 float32 *features*: its coordinates along the codebook's leading directions, and the
+length of what is left. The distance between features is a lower bound on the true one. `screen` finds the least such
+bound, with no rows-by-units matrix. `confirm` measures that unit in float64, and then every unit that the bounds cannot
+rule out.
+"""
+
+import math
 from typing import Any
 
 import numpy as np
-from numba import cuda
+from numba import cuda, float32, float64, int64
 
-from ..arrays import round_up
-from ..som.distance import EUCLIDEAN
-from ..som.screen import GROUP, Screen, build_screen
-from . import teams
-from .confirm import confirming
-from .features import N_DIRECTIONS, describe
+from ..arrays import LARGEST_VALUE
+from ..matmul import matmul
+from ..som.distance import NO_UNIT
+from ..som.subspace import leading_directions
 from .launch import launch
-from .minima import TILE_ROWS, TILE_THREADS, TILE_UNITS, group_minima, tiled
+
+N_FEATURES, ROWS_PER_THREAD, _BATCH = 16, 4, 8
+TOO_LARGE = -2
+# Squared lengths are shrunk by more than float32's rounding of the features and of 17 products could add.
+_SHRINK, _UNDERFLOW, _LARGEST_FEATURE = 1 - 4e-6, 1e-30, 1e15
+_N_ITERATIONS = 3
 
 
-def room_bytes(n_units: int, n_columns: int) -> int:
-    """About what a row takes in a `Room`."""
-    return 4 * (n_units // GROUP + n_columns) + 100
+@cuda.jit
+def project(
+    X: Any, factors: Any, is_cosine: bool, centre: Any, gain: float, basis: Any, features: Any, lengths: Any
+) -> None:
+    """`lengths` gets the features' shrunk squared length; or minus infinity, which rules nothing out."""
+    sums = cuda.local.array(N_FEATURES, float64)
+    for row in range(cuda.grid(1), X.shape[0], cuda.gridsize(1)):
+        scale = 1.0
+        if is_cosine:
+            scale = 0.0
+            for column in range(X.shape[1]):
+                value = float64(X[row, column]) * factors[column]
+                scale += value * value
+            scale = 1 / math.sqrt(scale) if 1e-280 < scale < 1e300 else math.nan
+        rest = 0.0
+        for k in range(N_FEATURES):
+            sums[k] = 0.0
+        for column in range(X.shape[1]):
+            value = (float64(X[row, column]) * factors[column] * scale - centre[column]) * gain
+            rest += value * value
+            for k in range(N_FEATURES):
+                sums[k] += value * basis[column * N_FEATURES + k]
+        is_sound, length = rest < _LARGEST_FEATURE**2, rest
+        for k in range(N_FEATURES):
+            rest -= sums[k] * sums[k]
+        if X.shape[1] > N_FEATURES:
+            sums[N_FEATURES - 1] = math.sqrt(max(rest, 0.0))
+        for k in range(N_FEATURES):
+            features[k, row] = sums[k] if is_sound else 0.0
+        lengths[row] = length * _SHRINK - _UNDERFLOW if is_sound else -math.inf
 
 
-class Room:
-    """The buffers for searching up to `n_rows` rows at a time, and the stream that the work is queued on."""
+@cuda.jit
+def screen(features: Any, n_rows: int, units: Any, biases: Any, guesses: Any, runners_up: Any) -> None:
+    """The unit with the least bound, and the second least bound without the row's own length.
 
-    def __init__(self, n_rows: int, n_units: int, n_best: int, stream: Any) -> None:
-        self.stream, self._n_rows, self._features = stream, n_rows, cuda.device_array(1, np.float32)
-        self._notes = cuda.device_array((n_rows, 3))
-        self._minima = cuda.device_array(
-            (round_up(n_rows, TILE_ROWS), round_up(n_units, TILE_UNITS) // GROUP), np.float32
-        )
-        self.winners, self.distances = (cuda.device_array((n_rows, n_best), dtype) for dtype in (np.int64, np.float64))
+    A thread holds several rows in registers, and all threads of a warp read the same unit.
+    """
+    own = cuda.local.array((ROWS_PER_THREAD, N_FEATURES), float32)
+    sums, least = cuda.local.array(ROWS_PER_THREAD, float32), cuda.local.array(ROWS_PER_THREAD, float32)
+    second, best = cuda.local.array(ROWS_PER_THREAD, float32), cuda.local.array(ROWS_PER_THREAD, int64)
+    step = (n_rows + ROWS_PER_THREAD - 1) // ROWS_PER_THREAD
+    for first in range(cuda.grid(1), step, cuda.gridsize(1)):
+        for r in range(ROWS_PER_THREAD):
+            least[r], second[r], best[r] = math.inf, math.inf, 0
+            for k in range(N_FEATURES):
+                own[r, k] = features[k, min(first + r * step, n_rows - 1)]
+        for unit in range(biases.shape[0]):
+            for r in range(ROWS_PER_THREAD):
+                sums[r] = biases[unit]
+            for k in range(N_FEATURES):
+                factor = units[unit * N_FEATURES + k]
+                for r in range(ROWS_PER_THREAD):
+                    sums[r] += own[r, k] * factor
+            for r in range(ROWS_PER_THREAD):
+                best[r] = unit if sums[r] < least[r] else best[r]
+                second[r], least[r] = min(second[r], max(least[r], sums[r])), min(least[r], sums[r])
+        for r in range(ROWS_PER_THREAD):
+            if first + r * step < n_rows:
+                guesses[first + r * step], runners_up[first + r * step] = best[r], second[r]
 
-    def described(self, n_rows: int, depth: int) -> tuple[Any, Any, Any]:
-        """Space for the features, the notes and the groups' minima."""
-        if self._features.size < self._n_rows * depth:
-            self._features = cuda.device_array(self._n_rows * depth, np.float32)
-        return self._features[: n_rows * depth].reshape((n_rows, depth)), self._notes, self._minima
+
+@cuda.jit(device=True)
+def _squared_distance(X: Any, row: int, factors: Any, is_cosine: bool, codebook: Any, unit: int) -> float:
+    """Over the observed cells; under the cosine metric, between the directions there."""
+    total, own, other = 0.0, 0.0, 0.0
+    for column in range(X.shape[1]):
+        x, w = float64(X[row, column]) * factors[column], codebook[unit, column]
+        if x == x:
+            if is_cosine:
+                total, own, other = total + x * w, own + x * x, other + w * w
+            else:
+                total += (x - w) * (x - w)
+    if is_cosine:
+        return max(2 - 2 * total / (math.sqrt(own) * math.sqrt(max(other, 1e-300))), 0.0)
+    return total
+
+
+@cuda.jit(device=True)
+def _offer(winners: Any, distances: Any, row: int, unit: int, distance: float) -> None:
+    """Put a unit in its place among a row's nearest. Ties go to the lowest number."""
+    for place in range(winners.shape[1]):
+        held = winners[row, place]
+        if held == NO_UNIT or distance < distances[row, place] or (distance == distances[row, place] and unit < held):
+            winners[row, place], unit = unit, held
+            distances[row, place], distance = distance, distances[row, place]
+            if held == NO_UNIT:
+                return
+
+
+@cuda.jit
+def confirm(
+    X: Any,
+    factors: Any,
+    is_cosine: bool,
+    codebook: Any,
+    gain: float,
+    units: Any,
+    biases: Any,
+    features: Any,
+    lengths: Any,
+    guesses: Any,
+    runners_up: Any,
+    winners: Any,
+    distances: Any,
+) -> None:
+    """Write each row's nearest units in order, and its distances to them in the metric."""
+    own, waiting = cuda.local.array(N_FEATURES, float32), cuda.local.array(_BATCH, int64)
+    n_units, n_best = biases.shape[0], winners.shape[1]
+    for row in range(cuda.grid(1), X.shape[0], cuda.gridsize(1)):
+        n_observed, largest, length = 0, 0.0, 0.0
+        for column in range(X.shape[1]):
+            x = float64(X[row, column])
+            if x == x:
+                n_observed, largest = n_observed + 1, max(largest, abs(x), abs(x * factors[column]))
+                length += x * factors[column] * x * factors[column]
+        for place in range(n_best):
+            winners[row, place], distances[row, place] = NO_UNIT, math.inf
+        if largest > LARGEST_VALUE:
+            winners[row, 0] = TOO_LARGE
+        elif n_observed and (length > 0 or not is_cosine):
+            # Units with nearby numbers are near on the map, and so give a good first limit.
+            low = max(0, min(guesses[row] - n_best // 2, n_units - n_best))
+            high = min(low + n_best, n_units)
+            for unit in range(low, high):
+                _offer(winners, distances, row, unit, _squared_distance(X, row, factors, is_cosine, codebook, unit))
+            for k in range(N_FEATURES):
+                own[k] = features[k, row]
+            unit = 0
+            while unit < n_units:
+                # The small margin covers the rounding of a cosine.
+                limit = (distances[row, n_best - 1] + 1e-14 * is_cosine) * gain * gain - lengths[row]
+                if runners_up[row] > limit:
+                    break
+                # Collecting candidates first lets the threads of a warp measure at the same time.
+                count = 0
+                while unit < n_units and count < _BATCH:
+                    bound = biases[unit]
+                    for k in range(N_FEATURES):
+                        bound += own[k] * units[unit * N_FEATURES + k]
+                    if not bound > limit and not low <= unit < high:
+                        waiting[count], count = unit, count + 1
+                    unit += 1
+                for place in range(count):
+                    distance = _squared_distance(X, row, factors, is_cosine, codebook, waiting[place])
+                    _offer(winners, distances, row, waiting[place], distance)
+        for place in range(n_best):
+            if winners[row, place] < 0:
+                distances[row, place] = math.nan
+            elif is_cosine:
+                distances[row, place] /= 2
+            else:
+                distances[row, place] = math.sqrt(distances[row, place] * X.shape[1] / n_observed)
 
 
 class CardSearch:
-    """Finds the true nearest units of a codebook, given its screen if it has one.
+    """Finds the true nearest units for blocks of rows that lie on the card.
 
-    Rows are multiplied by `factors`, and normalised if `is_cosine`; the codebook has been already. It may have a column
-    more than the rows, which are zero there.
+    Rows are multiplied by `factors`, and normalised if `is_cosine`; the codebook has been already. It may have more
+    columns than the rows, which are zero there.
     """
 
-    def __init__(self, codebook: np.ndarray, screen: Screen | None, factors: np.ndarray, is_cosine: bool, stream: Any):
-        def send(array: np.ndarray, dtype: Any = None) -> Any:
-            return cuda.to_device(np.require(array, dtype, ["C", "W"]), stream)
+    def __init__(self, codebook: np.ndarray, factors: np.ndarray, is_cosine: bool, stream: Any, n_threads: int = 1):
+        self._stream, self._is_cosine, n_columns = stream, bool(is_cosine), len(factors)
+        centre = np.append(codebook[:, :n_columns].mean(axis=0), np.zeros(codebook.shape[1] - n_columns))
+        reach = float(abs(codebook - centre).max())
+        self._gain = 1 / reach if reach > 1e-140 else 1.0
+        points, basis = (codebook - centre) * self._gain, np.eye(N_FEATURES, n_columns)
+        if n_columns > N_FEATURES:
+            start = np.random.default_rng(0).normal(size=(N_FEATURES - 1, n_columns))
+            basis = np.vstack(
+                [leading_directions(points[:, :n_columns], start, _N_ITERATIONS, n_threads), basis[0] * 0]
+            )
+        features = matmul(points[:, :n_columns], basis.T, n_threads)
+        lengths = np.einsum("ij,ij->i", points, points)
+        if n_columns > N_FEATURES:
+            features[:, -1] = np.sqrt(np.maximum(lengths - np.einsum("ij,ij->i", features, features), 0))
+        arrays = (
+            codebook,
+            factors,
+            centre,
+            basis.T.ravel(),
+            (-2 * features).astype(np.float32).ravel(),
+            (lengths * _SHRINK).astype(np.float32),
+        )
+        self._codebook, self._factors, self._centre, self._basis, self._units, self._biases = (
+            cuda.to_device(np.array(array, order="C"), stream) for array in arrays
+        )
 
-        screen, n_columns = screen or _open_screen(codebook), codebook.shape[1]
-        rank = len(screen.basis)
-        gain = screen.gain
-        error = float(screen.error)
-        self._depth = screen.depth
-        basis = np.zeros((round_up(rank or 1, N_DIRECTIONS), n_columns))
-        basis[:rank] = screen.basis[:, :n_columns]
-        self._codebook = send(codebook)
-        self._placing = (send(np.resize(factors, n_columns)), bool(is_cosine))
-        centre = send(screen.centre[:n_columns], np.float64)
-        basis = basis.reshape(-1, N_DIRECTIONS, n_columns)
-        self._describing = centre, gain, send(basis), rank, error
-        self._screen = *map(send, (tiled(screen), screen.slack, screen.spread)), gain, error
-
-    def __call__(self, X: Any, room: Room, measure_all: bool) -> None:
-        """Queue the work that fills the first of the room's winners and, with `measure_all`, of its distances."""
-        n_rows, stream, rows = X.shape[0], room.stream, (X, *self._placing)
-        features, notes, minima = described = room.described(n_rows, self._depth)
-        launch(describe, n_rows * teams.SIZE, stream, *rows, *self._describing, features, notes)
-        n_threads = -(-n_rows // TILE_ROWS) * TILE_THREADS
-        launch(group_minima, n_threads, stream, features, self._screen[0], minima, threads=TILE_THREADS)
-        arguments = (rows, self._codebook, self._screen, described, measure_all, room.winners, room.distances)
-        launch(confirming(room.winners.shape[1]), n_rows * teams.SIZE, stream, *arguments)
+    def __call__(self, X: Any, room: "Room") -> tuple[Any, Any]:
+        """The winners and distances, which stay on the card, in `room`. The work is only queued."""
+        n_rows, stream, rows = X.shape[0], self._stream, (X, self._factors, self._is_cosine)
+        units, bounds = (self._units, self._biases), (room.guesses, room.runners_up)
+        launch(project, n_rows, stream, *rows, self._centre, self._gain, self._basis, room.features, room.lengths)
+        launch(screen, -(-n_rows // ROWS_PER_THREAD), stream, room.features, n_rows, *units, *bounds)
+        found = room.winners[:n_rows], room.distances[:n_rows]
+        launch(
+            confirm,
+            n_rows,
+            stream,
+            *rows,
+            self._codebook,
+            self._gain,
+            *units,
+            room.features,
+            room.lengths,
+            *bounds,
+            *found,
+        )
+        return found
 
 
-def _open_screen(codebook: np.ndarray) -> Screen:
-    """One that takes no row, so that every unit is measured."""
-    blank = np.zeros((len(codebook), 1))
-    screen = build_screen(blank, EUCLIDEAN, blank, 0, has_missing=False)
-    assert screen is not None
-    n_columns = codebook.shape[1]
-    return screen._replace(
-        centre=np.full(n_columns, np.inf),
-        basis=np.zeros((1, n_columns), np.float32),
-        factors=np.zeros((len(screen.bias), 2, GROUP), np.float32),
-        depth=2,
-    )
+class Room:
+    """The buffers for searching up to `n_rows` rows at a time."""
+
+    def __init__(self, n_rows: int, n_best: int) -> None:
+        self.features, self.lengths = cuda.device_array((N_FEATURES, n_rows), np.float32), cuda.device_array(n_rows)
+        self.guesses, self.runners_up = cuda.device_array(n_rows, np.int64), cuda.device_array(n_rows, np.float32)
+        self.winners, self.distances = (cuda.device_array((n_rows, n_best), dtype) for dtype in (np.int64, np.float64))

@@ -97,7 +97,7 @@ class NearestUnits:
         winners[n_observed == 0] = NO_UNIT
         return winners, distances
 
-    def screen(self, X: np.ndarray, has_missing: bool) -> Screen | None:
+    def _screen(self, X: np.ndarray, has_missing: bool) -> Screen | None:
         """For rows like these, if float32 can screen the codebook."""
         if (key := (X.dtype, has_missing)) not in self._screens:
             self._screens[key] = screen = build_screen(
@@ -111,7 +111,7 @@ class NearestUnits:
         self, X: np.ndarray, n_best: int, measure_all: bool, has_missing: bool
     ) -> tuple[np.ndarray, np.ndarray]:
         winners, distances = _results(len(X), n_best)
-        if (screen := self.screen(X, has_missing) if self._is_worth_a_screen else None) is None:
+        if (screen := self._screen(X, has_missing) if self._is_worth_a_screen else None) is None:
             winners[:] = SKIPPED
         else:
             work = screen.factors.size + screen.bias.size + screen.basis.size + 20 * X.shape[1]
