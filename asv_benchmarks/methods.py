@@ -3,7 +3,6 @@
 import copy
 
 import numpy as np
-from minisom import MiniSom
 from scipy import sparse, special
 from sklearn import neural_network
 from sklearn.cluster import KMeans
@@ -28,6 +27,8 @@ def labels(X):
 
 
 def maps(X):
+    from minisom import MiniSom
+
     head, y = X[:FITTED_ROWS], labels(X)
     som = fastnn.SOM((SIDE, SIDE), n_epochs=5).fit(head)
     units, classifier = (

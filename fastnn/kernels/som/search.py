@@ -129,10 +129,8 @@ def _scan_shorts(shorts: Shorts, bias: np.ndarray, depth: int, panel: _Panel) ->
     for group in range(len(bias)):
         least = like + NEVER
         for place in range(0, GROUP, _SHORT_ROWS):
-            unit, factors = (
-                group * GROUP + place,
-                (shorts.pairs, group * n_pairs * GROUP + place, 1, GROUP, _SHORT_ROWS),
-            )
+            unit = group * GROUP + place
+            factors = (shorts.pairs, group * n_pairs * GROUP + place, 1, GROUP, _SHORT_ROWS)
             sums = add_product(convert(tile, panel.pairs) - shorts.margin, factors, (panel.pairs, 0, PANEL), n_pairs)
             keys = convert(sums, tile) * load(tile, panel.notes, _STEP) * load_column(tile, shorts.steps, unit, 1)
             least = minimum(least, smallest_row(keys + load_column(tile, bias, unit, 1)))
@@ -286,10 +284,8 @@ def search_rows(
     n_groups, depth = len(screen.factors), screen.factors.shape[1]
     columns = aligned_zeros(max(depth, round_up(X.shape[1], _LANES)) * PANEL, np.float32)
     features = aligned_zeros((depth + _ROWS) * PANEL, np.float32) if len(screen.basis) else columns
-    pairs, minima = (
-        aligned_zeros(screen.shorts.pairs.shape[1] * PANEL, np.int32),
-        aligned_zeros(n_groups * PANEL, np.float32),
-    )
+    pairs = aligned_zeros(screen.shorts.pairs.shape[1] * PANEL, np.int32)
+    minima = aligned_zeros(n_groups * PANEL, np.float32)
     panel = _Panel(columns, features, pairs, minima, aligned_zeros(_LIMIT + PANEL, np.float32))
     for start, stop in claims(queue):
         for first in range(start, stop, PANEL):
