@@ -72,7 +72,7 @@ def test_sparse_rows_give_the_dense_map(rng, metric, options):
 
 
 def test_sparse_rows_are_not_made_dense(rng):
-    X = sparse.random_array((20_000, 20_000), density=2e-4, format="csr", rng=rng)
+    X = sparse.random_array((20_000, 20_000), density=2e-4, format="csr", random_state=rng)
     SOM((2, 2), n_epochs=1, metric="cosine").fit(X[:50]).predict(X[:50])
     tracemalloc.start()
     winners = SOM((3, 3), n_epochs=2, metric="cosine").fit_predict(X)
