@@ -20,10 +20,11 @@ def _step(
     moving: np.ndarray,
     first: np.ndarray,
     second: np.ndarray,
+    gain: float,
     own: np.ndarray,
     moves: np.ndarray,
 ) -> None:
-    """The listed rows x become x `first` `second` + `own` x, clipped. An empty `first` is left out."""
+    """The listed rows x become `gain` x `first` `second` + `own` x, clipped. An empty `first` is left out."""
     like, n_neurons, stride, rank = zeros(states, 1, 1), states.shape[1], second.shape[1], first.shape[1]
     before, fields = aligned_zeros(_BLOCK * stride, np.float64), aligned_zeros(_BLOCK * stride, np.float64)
     overlaps, origin, one, plain = aligned_zeros(_BLOCK * rank, np.float64), np.intp(0), np.intp(1), np.intp(PLAIN)
@@ -49,7 +50,8 @@ def _step(
             move = like
             for k in range(0, n_neurons, width(like)):
                 x = load(like, before, place * stride + k)
-                after = maximum(-1, minimum(1, load(like, fields, place * stride + k) + load(like, own, k) * x))
+                after = load(like, fields, place * stride + k) * gain + load(like, own, k) * x
+                after = maximum(-1, minimum(1, after))
                 store_part(after, states, moving[start + place] * n_neurons + k, n_neurons - k)
                 move = maximum(move, absolute(after - x))
             moves[start + place] = largest(move)
@@ -61,7 +63,7 @@ def settle_in_box(
     """Step C-contiguous float64 states in place, each until no value of it moves by more than `tol`."""
     first, second, diagonal = network.factors(n_threads)
     gain, moving = gain * network.scale, np.arange(len(states))
-    factors = [frozen(padded_copy(m, np.float64)) for m in (first, gain * second, (decay - gain * diagonal)[None])]
+    factors = (frozen(first), frozen(second), float(gain), padded_copy((decay - gain * diagonal)[None], np.float64))
     work = 2 * (first.size + second.size) + 50 * states.shape[1]
     for _ in range(max_steps):
         moves = np.empty(len(moving))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import aligned_zeros, frozen, padded_zeros, round_up
+from ..arrays import aligned_zeros, frozen, padded_copy, padded_zeros, round_up
 from ..atomics import claims
 from ..jit import inlined, kernel
 from ..matmul import matmul, transpose_into
@@ -88,7 +88,10 @@ class Network(ABC):
 
     @abstractmethod
     def factors(self, n_threads: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """A, B and d such that W = scale (A B - diag d). An A without columns stands for the identity."""
+        """A, B and d such that W = scale (A B - diag d). An A without columns stands for the identity.
+
+        The rows of A and B are padded with zeros to whole vectors.
+        """
 
     @abstractmethod
     def matrix(self) -> np.ndarray:
@@ -148,7 +151,8 @@ class PatternNetwork(Network):
 
     def factors(self, n_threads: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         values = signs(self.patterns.words, self.n_neurons).astype(np.float64)
-        return values.T, self._mix(values, n_threads), self.diagonal[: self.n_neurons]
+        mixed = padded_copy(self._mix(values, n_threads), np.float64)
+        return padded_copy(values.T, np.float64), mixed, self.diagonal[: self.n_neurons]
 
     def matrix(self) -> np.ndarray:
         values = signs(self.patterns.words, self.n_neurons).astype(np.float64)
@@ -182,7 +186,7 @@ class MatrixNetwork(Network):
 
     def factors(self, n_threads: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         n_neurons = self.n_neurons
-        return np.empty((n_neurons, 0)), self.writing[:n_neurons, :n_neurons], np.zeros(n_neurons)
+        return np.empty((n_neurons, 0)), self.writing[:n_neurons], self.diagonal[:n_neurons]
 
     def matrix(self) -> np.ndarray:
         return self.writing[: self.n_neurons, : self.n_neurons] * self.scale
