@@ -9,6 +9,7 @@ from unicodedata import normalize
 import numpy as np
 from scipy import sparse
 
+from ..kernels.arrays import largest_magnitude
 from ..kernels.mlp import make_scaling, scale_inputs
 from .blocks import block_rows, blocks, is_ready
 from .categories import Tally, categories_of, refuse_row_ids, tally
@@ -183,7 +184,7 @@ class Encoder:
         """The encoder for more rows of a stream, which are checked. It changes only while the stream is young."""
         numbers = self._split(table)[0]
         values = numbers.data if sparse.issparse(numbers) else numbers
-        if not max(float(values.max(initial=0)), -float(values.min(initial=0))) <= _LARGEST_RAW_VALUE:  # Or if NaN.
+        if not largest_magnitude(values) <= _LARGEST_RAW_VALUE:  # Or if NaN.
             self._checked_statistics(numbers, weights, n_threads)
         if self.is_settled:
             return self

@@ -7,6 +7,7 @@ from sklearn.base import BaseEstimator
 
 from ..data.arguments import check_integer, check_real, check_threads
 from ..data.fitting import all_or_nothing, check_fitted
+from ..kernels.arrays import largest_magnitude
 from ..kernels.hopfield.box import settle_in_box
 from .memory import Hopfield
 from .states import read_real_states
@@ -80,7 +81,7 @@ class BrainStateInABox(BaseEstimator):
             states *= 2
             states -= 1
         states[np.isnan(states)] = 0
-        if max(states.max(), -states.min()) > 1:
+        if largest_magnitude(states) > 1:
             raise ValueError(f"The probes must lie between {0 if form.uses_zero else -1} and 1, like the patterns.")
         settle_in_box(self.memory_._network_, states, decay, gain, max_steps, tol, check_threads(self.n_threads))
         return form.given_back((states + 1) / 2 if form.uses_zero else states, shape)

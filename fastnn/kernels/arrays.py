@@ -59,6 +59,11 @@ def frozen(array: np.ndarray, dtype: Any = None) -> np.ndarray:
     return view
 
 
+def largest_magnitude(values: np.ndarray) -> float:
+    """As `abs(values).max()`, NaN included, without the copy; 0 if there are none."""
+    return max(float(values.max(initial=0)), -float(values.min(initial=0)))
+
+
 def kernel_rows(X: Any) -> Any:
     """A float array or a canonical SciPy CSR matrix, in the form that kernels take."""
     if isinstance(X, np.ndarray):

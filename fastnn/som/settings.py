@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator
 
 from ..data.arguments import check_choice, check_flag, check_integer, check_real, check_threads, is_auto
 from ..data.tables import TakesGapsAndSparse
-from ..kernels.arrays import LARGEST_VALUE
+from ..kernels.arrays import LARGEST_VALUE, largest_magnitude
 from ..kernels.som import GAUSSIAN, METRICS, NEIGHBOURHOODS, Grid
 from .devices import uses_card
 from .space import SCALES
@@ -106,7 +106,7 @@ def _start_array(init: Any) -> np.ndarray:
     start = np.array(init, np.float64, order="C")
     if start.ndim < 2 or not start.size:
         raise ValueError(f"An init array needs the shape (*shape, n_features); got {start.shape}.")
-    if not max(start.max(), -start.min()) <= LARGEST_VALUE:
+    if not largest_magnitude(start) <= LARGEST_VALUE:
         raise ValueError(f"The init array contains NaN, infinity or a value larger than {LARGEST_VALUE:g}.")
     return start
 

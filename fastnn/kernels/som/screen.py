@@ -23,7 +23,6 @@ from .subspace import leading_directions
 ROUNDING = 2.0**-24
 # More than underflow can take from a key, and the key of the units that pad the last group.
 TINY, NEVER = 1e-30, 1e37
-LARGEST_SIZE = 1e30  # Of a row that the screen can take.
 N_SAMPLE_ROWS = 32
 # Units are stored in groups, and their features padded to a multiple of `K_BLOCK`.
 GROUP, K_BLOCK = 16, max(1, VECTOR_BYTES // 16)

@@ -42,7 +42,7 @@ from ..simd import (
     zeros,
 )
 from .distance import MANHATTAN, forget, offer, raw_distance
-from .screen import CHUNK, GROUP, K_BLOCK, LARGEST_SIZE, NEVER, TINY, Screen
+from .screen import CHUNK, GROUP, K_BLOCK, NEVER, TINY, Screen
 from .shorts import Shorts, to_shorts
 
 _LANES = VECTOR_BYTES // 4
@@ -53,6 +53,7 @@ _GROUP_VECTORS = GROUP // _LANES
 PANEL = _LANES * _VECTORS
 # The winner of a row that the screen cannot take: it has missing, infinite or huge values.
 SKIPPED = -2
+_LARGEST_SIZE = 1e30
 # The rows of `_Panel.notes`.
 _SIZE, _RESIDUAL, _STEP, _FIRST, _SECOND, _BEST_GROUP, _LIMIT = range(0, 7 * PANEL, PANEL)
 
@@ -202,7 +203,7 @@ def _settle_clear_rows(start: int, count: int, screen: Screen, panel: _Panel, wi
             limit += notes[_STEP + lane] * screen.shorts.slack[group]
         close = mask_bits(_group_keys(screen, panel, lane, group) <= limit)
         winners[start + lane, 0] = group * GROUP + lowest_bit(close)
-        is_clear = (close & (close - np.uint64(1)) == 0) & (limit < notes[_SECOND + lane]) & (size < LARGEST_SIZE)
+        is_clear = (close & (close - np.uint64(1)) == 0) & (limit < notes[_SECOND + lane]) & (size < _LARGEST_SIZE)
         unsettled |= np.uint64(not is_clear) << np.uint64(lane)
     return unsettled
 
@@ -265,7 +266,7 @@ def _search_panel(
             lane, chosen = lowest_bit(lanes), group
             lanes &= lanes - np.uint64(1)
             if group < 0:
-                if not notes[_SIZE + lane] < LARGEST_SIZE:
+                if not notes[_SIZE + lane] < _LARGEST_SIZE:
                     winners[start + lane, 0] = SKIPPED
                     continue
                 forget(winners, distances, start + lane)

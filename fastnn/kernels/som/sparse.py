@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import CsrRows, aligned_zeros, frozen, round_up
+from ..arrays import CsrRows, aligned_zeros, frozen, largest_magnitude, round_up
 from ..atomics import claims
 from ..jit import inlined, inner, kernel
 from ..simd import VECTOR_BYTES, absolute, load, lowest_bit, mask_bits, minimum, smallest, store, width, zeros
@@ -26,7 +26,7 @@ class SparseScreen(NamedTuple):
 
 
 def build_sparse_screen(codebook: np.ndarray, metric: int, n_threads: int = 1) -> SparseScreen:
-    (n_units, n_columns), gain = codebook.shape, gain_for(max(codebook.max(), -codebook.min(), 1e-150))
+    (n_units, n_columns), gain = codebook.shape, gain_for(max(largest_magnitude(codebook), 1e-150))
     units, sizes = centred(codebook, np.zeros(n_columns), gain, metric, n_threads)
     stride = round_up(n_units, _STRIP)
     by_column = aligned_zeros(n_columns * stride, np.float32).reshape(n_columns, stride)
