@@ -16,7 +16,6 @@ from unittest import mock
 
 import joblib
 import numpy as np
-import pandas as pd
 from scipy import sparse
 from sklearn.base import is_classifier
 from sklearn.cluster import AgglomerativeClustering

@@ -39,7 +39,7 @@ def assert_same(arrays, expected):
         if array.dtype.kind == "U":
             assert array.tolist() == expected[name], name
         else:  # Another processor rounds in another order.
-            np.testing.assert_allclose(array, expected[name], rtol=1e-4, atol=1e-4, err_msg=name)
+            np.testing.assert_allclose(array.ravel(), np.ravel(expected[name]), rtol=1e-4, atol=1e-4, err_msg=name)
 
 
 @saved_files("fastnn")
