@@ -24,6 +24,10 @@ def markdown(docstring):
         if title == "Examples":
             text += f"\n\n```pycon\n{body}\n```"
             continue
+        if title == "References":
+            sources = re.split(r"\n(?=\S)", body)
+            text += f"\n\n**{title}**\n" + "".join(f"\n- {' '.join(source.split())}" for source in sources)
+            continue
         text += f"\n\n**{title}**\n"
         for entry in re.split(r"\n(?=\S)", body):
             head, *lines = map(str.strip, entry.splitlines())

@@ -2,12 +2,13 @@
 
 import warnings
 from collections.abc import Callable, Iterable
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from .constructive.cascade import CascadeRegressor
 from .data.arguments import check_choice
+from .data.types import Matrix
 from .forecast.forecaster import MLPForecaster
 from .hopfield.box import BrainStateInABox
 from .hopfield.dense import DenseHopfield
@@ -15,19 +16,18 @@ from .hopfield.memory import Hopfield
 from .hopfield.minimize import minimize_energy
 from .masks.classifier import LPMaskClassifier
 from .mlp.regressor import MLPRegressor
-from .selection.cascade import CascadeRegressor
 from .som.map import SOM
 
 
-def _tables(X: np.ndarray) -> list[Any]:
+def _tables(X: np.ndarray) -> list[Matrix]:
     """The forms that kernels tell apart, large enough for the paths that small tables skip."""
-    gappy = np.where(X > 1.5, np.nan, X)
-    dense = [form.astype(dtype) for form in (X, np.asfortranarray(gappy)) for dtype in (np.float32, np.float64)]
+    incomplete = np.where(X > 1.5, np.nan, X)
+    dense = [form.astype(dtype) for form in (X, np.asfortranarray(incomplete)) for dtype in (np.float32, np.float64)]
     return [*dense, sparse.csr_array(X * (X > 1))]
 
 
 def _maps(X: np.ndarray) -> None:
-    variants: list[dict[str, Any]] = [{"neighborhood": "bubble"}, {"metric": "cosine"}, {"metric": "manhattan"}]
+    variants: list[dict] = [{"neighborhood": "bubble"}, {"metric": "cosine"}, {"metric": "manhattan"}]
     for table in _tables(X):
         for options in [{}, {"algorithm": "online"}, *variants]:
             som = SOM((22, 22), n_epochs=1, **options).fit(table)
@@ -36,7 +36,7 @@ def _maps(X: np.ndarray) -> None:
         SOM(scale="standard").fit(table[:300])
 
 
-def _perceptrons(X: np.ndarray) -> None:
+def _mlps(X: np.ndarray) -> None:
     for table in _tables(X):
         for dtype in "float32", "float64":
             model = MLPRegressor(hidden_layer_sizes=4, max_iter=1, early_stopping=True, dtype=dtype).fit(table, X[:, 0])
@@ -56,9 +56,15 @@ def _memories(X: np.ndarray) -> None:
         BrainStateInABox(rule).fit(states[:3]).recall(states)
     Hopfield("hebb").fit(wide := np.resize(states, (2, 2**15))).recall(wide)
     Hopfield("incremental", n_increments=10**5).fit(states[:2]).recall(states)
-    for patterns, beta in (states, 1), (states, 5), (X[:100], "auto"), (X[:100].astype(np.float32), "auto"):
-        memory = DenseHopfield(beta=beta).fit(patterns)
-        memory.recall(patterns.astype(np.float32)), memory.recall(patterns.astype(np.float64))
+    for patterns, memory in (
+        (states, DenseHopfield(beta=1)),
+        (states, DenseHopfield(beta=5)),
+        (X[:100], DenseHopfield()),
+        (X[:100].astype(np.float32), DenseHopfield()),
+    ):
+        memory.fit(patterns)
+        memory.recall(patterns.astype(np.float32))
+        memory.recall(patterns.astype(np.float64))
 
 
 def _annealing(X: np.ndarray) -> None:
@@ -83,7 +89,7 @@ def _masks(X: np.ndarray) -> None:
 
 FAMILIES: dict[str, Callable[[np.ndarray], None]] = {
     "som": _maps,
-    "mlp": _perceptrons,
+    "mlp": _mlps,
     "hopfield": _memories,
     "annealing": _annealing,
     "forecast": _forecasters,
@@ -94,8 +100,12 @@ FAMILIES: dict[str, Callable[[np.ndarray], None]] = {
 def fill_cache(families: str | Iterable[str] = tuple(FAMILIES)) -> None:
     """Compile the kernels for every dtype and layout, and save them, as when building a container image.
 
-    `families` may name some of "som", "mlp", "hopfield", "annealing", "forecast" and "masks". The cache serves only
-    processors of the same model.
+    The cache serves only processors of the same model.
+
+    Parameters
+    ----------
+    families : str or list of str
+        Some of "som", "mlp", "hopfield", "annealing", "forecast" and "masks".
     """
     names = [
         check_choice("families", name, FAMILIES) for name in ([families] if isinstance(families, str) else families)

@@ -4,7 +4,7 @@ from hypothesis import HealthCheck, settings
 
 from fastnn.kernels import threads
 from fastnn.kernels.mlp import trainer
-from fastnn.kernels.som import nearest, screen, shorts
+from fastnn.kernels.som import int16, nearest, screen
 
 matplotlib.use("agg")
 # No deadline: the first example compiles its kernel.
@@ -22,6 +22,6 @@ def small_work_is_large(monkeypatch):
     monkeypatch.setattr(trainer, "_WORK_PER_THREAD", 1)
     monkeypatch.setattr(trainer, "WORK_PER_CALL", 1e6)
     monkeypatch.setattr(nearest, "_SCREEN_OVERHEAD", 0)
-    for least in "LEAST_UNITS", "LEAST_ROWS":
-        monkeypatch.setattr(shorts, least, 1)
+    for least in "MIN_UNITS", "MIN_ROWS":
+        monkeypatch.setattr(int16, least, 1)
     monkeypatch.setattr(screen, "PROJECTING_WORK", 0)

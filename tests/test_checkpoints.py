@@ -3,10 +3,10 @@ import pytest
 from sklearn.base import clone
 
 from fastnn import SOM, Checkpoint, MLPClassifier
-from fastnn.data import stored
-from fastnn.data.checkpoints import Journal
+from fastnn.data import out_of_core
+from fastnn.data.checkpoints import CheckpointFile
 
-from .sources.tables import clusters
+from .data.sources.tables import clusters
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 X, Y = clusters(3000)
@@ -14,7 +14,7 @@ ADAPTIVE = {"solver": "sgd", "learning_rate": "adaptive", "tol": 0.01, "n_iter_n
 
 
 def crash_after(n_writings, monkeypatch):
-    write, calls = Journal.write, []
+    write, calls = CheckpointFile.write, []
 
     def crashing(*arguments):
         write(*arguments)
@@ -22,11 +22,11 @@ def crash_after(n_writings, monkeypatch):
         if len(calls) >= n_writings:
             raise SystemError
 
-    monkeypatch.setattr(Journal, "write", crashing)
+    monkeypatch.setattr(CheckpointFile, "write", crashing)
     return calls
 
 
-@pytest.mark.parametrize("is_stored", [False, True])
+@pytest.mark.parametrize("is_out_of_core", [False, True])
 @pytest.mark.parametrize(
     ("model", "n_writings"),
     [
@@ -37,16 +37,16 @@ def crash_after(n_writings, monkeypatch):
         (MLPClassifier(8, max_iter=40, dropout=0.1, random_state=0, **ADAPTIVE), 3),
     ],
 )
-def test_a_resumed_fit_gives_the_same_bits(model, n_writings, is_stored, tmp_path, monkeypatch):
+def test_a_resumed_fit_gives_the_same_bits(model, n_writings, is_out_of_core, tmp_path, monkeypatch):
     def learned(model):
         parts = (
             [model.weights_, model.training_curve_] if isinstance(model, SOM) else [*model.coefs_, model.loss_curve_]
         )
         return np.concatenate(parts, axis=None)
 
-    monkeypatch.setattr(stored, "WINDOW_BYTES", 2**14)
+    monkeypatch.setattr(out_of_core, "WINDOW_BYTES", 2**14)
     np.save(tmp_path / "X", X)
-    rows, checkpoint = np.load(tmp_path / "X.npy", "r" if is_stored else None), Checkpoint(tmp_path / "state", 0)
+    rows, checkpoint = np.load(tmp_path / "X.npy", "r" if is_out_of_core else None), Checkpoint(tmp_path / "state", 0)
     with monkeypatch.context() as patch:
         whole = crash_after(np.inf, patch)
         clone(model).fit(rows, Y, checkpoint=checkpoint)

@@ -107,6 +107,24 @@ def test_code_filed_under_the_wrong_signature_is_not_run(own_copy):
     assert run("-c", both, cwd=own_copy.parent, NUMBA_CACHE_DIR="") == expected
 
 
+def test_a_numba_without_the_private_cache_hook_still_runs_kernels():
+    renaming = """
+import numba
+njit = numba.njit
+class Renamed:
+    _cache = None
+numba.njit = lambda function, cache=False, **options: Renamed() if cache else njit(function, **options)
+"""
+    n_cache_hits, *order = run("-c", renaming + SHUFFLE).split()
+    assert n_cache_hits == "0"
+    assert order == run("-c", SHUFFLE).split()[1:]
+
+
+def test_a_disabled_jit_is_named_as_the_cause():
+    code = "import fastnn\ntry: fastnn.SOM\nexcept ImportError as error: print(error)"
+    assert "NUMBA_DISABLE_JIT=1" in run("-c", code, NUMBA_DISABLE_JIT="1")
+
+
 # The cache is the same for all models, so the usual run takes the one that compiles soonest.
 USES = [
     "import fastnn; print(fastnn.minimize_energy([[0, 1], [1, 0]], random_state=0).energies.min())",

@@ -1,11 +1,15 @@
 """The code in the manual and the examples runs, and passes its own assertions."""
 
+import inspect
 import re
 import runpy
 from pathlib import Path
 
 import pytest
 from matplotlib import pyplot as plt
+
+import fastnn
+from fastnn import plot
 
 ROOT = Path(__file__).parent.parent
 PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if "```python" in page.read_text()]
@@ -40,6 +44,28 @@ def test_example(name, expected, tmp_path, monkeypatch, capsys):
 
 def test_the_api_reference_is_up_to_date():
     assert (ROOT / "docs/api.md").read_text() == runpy.run_path(str(ROOT / "docs/make_api.py"))["page"]()
+
+
+def public_callables():
+    things = [getattr(module, name) for module in (fastnn, plot) for name in module.__all__]
+    for thing in filter(callable, things):
+        yield thing
+        for name, method in inspect.getmembers(thing, inspect.isroutine) if inspect.isclass(thing) else ():
+            is_own = (getattr(method, "__module__", None) or "").startswith("fastnn")
+            if is_own and not name.startswith(("_", "set_")):
+                yield method
+
+
+def test_docstrings_name_every_argument_and_what_is_returned():
+    for thing in public_callables():
+        if inspect.isclass(thing) and issubclass(thing, Warning | tuple):
+            continue
+        docstring = inspect.getdoc(thing)
+        signature = inspect.signature(thing)
+        heads = " ".join(re.findall(r"^([\w*, ]+?)(?: : .*)?$", docstring, re.M))
+        assert set(signature.parameters) - {"self"} <= set(re.findall(r"\w+", heads)), thing
+        if not inspect.isclass(thing) and signature.return_annotation is not None:
+            assert re.search(r"^(Returns|Yields)$", docstring, re.M), thing
 
 
 def test_links_lead_somewhere():

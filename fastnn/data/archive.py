@@ -6,21 +6,30 @@ import uuid
 import zipfile
 import zlib
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-MOST_BYTES = 2**32
-_DOCUMENT, _MOST_DOCUMENT_BYTES = "document.json", 2**27
+from .types import FilePath
+
+MAX_BYTES = 2**32
+_DOCUMENT = "document.json"
+_MAX_DOCUMENT_BYTES = 2**27
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError, MemoryError, OSError)
 
 
-def write_archive(path: Any, kind: str, version: int, content: Any, arrays: dict[str, np.ndarray]) -> None:
+class Archive(NamedTuple):
+    content: Any  # Whatever JSON the file holds.
+    arrays: dict[str, np.ndarray]
+    version: int
+
+
+def write_archive(path: FilePath, kind: str, version: int, content: object, arrays: dict[str, np.ndarray]) -> None:
     """Write atomically: whatever happens, `path` has either its old content or all of the new."""
     path = Path(path).resolve()
     document = json.dumps({"format": kind, "version": version, "content": content})
-    if len(document) > _MOST_DOCUMENT_BYTES:
-        raise ValueError(f"The model's description is past the limit of {_MOST_DOCUMENT_BYTES:,} bytes.")
+    if len(document) > _MAX_DOCUMENT_BYTES:
+        raise ValueError(f"The model's description is past the limit of {_MAX_DOCUMENT_BYTES:,} bytes.")
     draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         with draft.open("xb") as file:
@@ -36,15 +45,16 @@ def write_archive(path: Any, kind: str, version: int, content: Any, arrays: dict
         draft.unlink(missing_ok=True)
 
 
-def _check_sizes(archive: zipfile.ZipFile, max_bytes: int) -> str | None:
+def _size_fault(archive: zipfile.ZipFile, max_bytes: int) -> str | None:
     members = archive.infolist()
     # Only these two methods stop expanding at the size that a member declares.
     if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in members):
         return "uses an unknown compression"
-    if (size := sum(member.file_size for member in members)) > max_bytes:
+    size = sum(member.file_size for member in members)
+    if size > max_bytes:
         return f"would expand to {size:,} bytes, past the limit of max_bytes={max_bytes:,}"
-    if archive.getinfo(_DOCUMENT).file_size > _MOST_DOCUMENT_BYTES:
-        return f"has a description past the limit of {_MOST_DOCUMENT_BYTES:,} bytes"
+    if archive.getinfo(_DOCUMENT).file_size > _MAX_DOCUMENT_BYTES:
+        return f"has a description past the limit of {_MAX_DOCUMENT_BYTES:,} bytes"
     return None
 
 
@@ -56,20 +66,34 @@ def _read_array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
     return np.require(array, array.dtype.newbyteorder("="), ["C", "A"])
 
 
-def read_archive(path: Any, kind: str, version: int, max_bytes: int = MOST_BYTES) -> tuple[Any, dict[str, np.ndarray]]:
-    """The content and the arrays of a file of this kind, in this version or an earlier one."""
+def _read_document(archive: zipfile.ZipFile, kind: str) -> dict:
+    with archive.open(_DOCUMENT) as member:
+        document = dict(json.loads(member.read(_MAX_DOCUMENT_BYTES + 1)))
+    if document["format"] != kind or type(document["version"]) is not int or document["version"] < 1:
+        raise ValueError(f"its format is {document['format']!r}, version {document['version']!r}")
+    return document
+
+
+def _read_or_refuse(archive: zipfile.ZipFile, kind: str, version: int, max_bytes: int) -> Archive | str:
+    fault = _size_fault(archive, max_bytes)
+    if fault is not None:
+        return fault
+    document = _read_document(archive, kind)
+    if document["version"] > version:
+        return f"has format version {document['version']}, and needs a newer fastnn than this one"
+    names = [name for name in archive.namelist() if name != _DOCUMENT]
+    arrays = {name.removesuffix(".npy"): _read_array(archive, name) for name in names}
+    return Archive(document["content"], arrays, document["version"])
+
+
+def read_archive(path: FilePath, kind: str, version: int, max_bytes: int = MAX_BYTES) -> Archive:
+    """A file of this kind, in this version or an earlier one."""
     with Path(path).open("rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:
-                if not (fault := _check_sizes(archive, max_bytes)):
-                    with archive.open(_DOCUMENT) as member:
-                        document = dict(json.loads(member.read(_MOST_DOCUMENT_BYTES + 1)))
-                    if document["format"] != kind or type(document["version"]) is not int:
-                        raise ValueError(f"its format is {document['format']!r}")
-                    if document["version"] <= version:
-                        names = [name for name in archive.namelist() if name != _DOCUMENT]
-                        return document["content"], {n.removesuffix(".npy"): _read_array(archive, n) for n in names}
-                    fault = f"has format version {document['version']}, and needs a newer fastnn than this one"
+                outcome = _read_or_refuse(archive, kind, version, max_bytes)
         except (*_DAMAGE, TypeError) as error:
             raise ValueError(f"{path} is not a {kind}, or is truncated or damaged: {error}") from error
-    raise ValueError(f"{path} {fault}.")
+    if isinstance(outcome, str):
+        raise ValueError(f"{path} {outcome}.")
+    return outcome

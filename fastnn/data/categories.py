@@ -3,14 +3,16 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from .cells import Labels, date_error, mixed_error
 from .tables import Table
+from .types import ColumnName
 
-MOST_CATEGORIES = 1000
+MAX_CATEGORIES = 1000
+# Up to this many different values are never taken for ids.
 _FEW = 20
 _NUMBER_AS_WRITTEN = re.compile(r"[+\-(]?[$€£¥]? ?[+-]?[.,]?\d[\d.,'  ]*(e[+-]?\d+)? ?[$€£¥%)]?", re.IGNORECASE)
 _PLACEHOLDER = re.compile(r"[?.*_-]+|#?n/?a|nan|null|none|missing|unknown|[+-]?inf(inity)?|#\w+[!?]", re.IGNORECASE)
@@ -27,7 +29,7 @@ def _matches(pattern: re.Pattern, texts: list[str]) -> np.ndarray:
     return np.array([pattern.fullmatch(text) is not None for text in texts])
 
 
-def _refuse_disguised(column: Labels, counts: np.ndarray, name: Any) -> None:
+def _refuse_disguised(column: Labels, counts: np.ndarray, name: ColumnName) -> None:
     """Raise if text is really dates, numbers, identifiers or prose."""
     if counts @ _matches(_DATE, column.texts) > counts.sum() / 2:
         raise date_error(name)
@@ -59,17 +61,17 @@ def tally(column: Labels) -> Tally:
 
 
 def refuse_row_ids(table: Table) -> None:
-    for place, name in enumerate(table.names or () if table.shape[0] > _FEW else ()):
-        column = table.column(place) if isinstance(name, str) and _ID_NAME.fullmatch(name) else None
-        if (
-            isinstance(column, np.ndarray)
-            and (column == column.round()).all()
-            and len(np.unique(column)) == len(column)
-        ):
+    if table.names is None or table.shape[0] <= _FEW:
+        return
+    for column, name in enumerate(table.names):
+        if not (isinstance(name, str) and _ID_NAME.fullmatch(name)):
+            continue
+        cells = table.column(column)
+        if isinstance(cells, np.ndarray) and (cells == cells.round()).all() and len(np.unique(cells)) == len(cells):
             raise ValueError(f"Column {name!r} looks like row ids. Drop it, or rename it if it is a real input.")
 
 
-def categories_of(tallies: Sequence[Tally], name: Any) -> list[str] | None:
+def categories_of(tallies: Sequence[Tally], name: ColumnName) -> list[str] | None:
     """A column's sorted categories, or None if it holds numbers."""
     counts: Counter = Counter()
     for each in tallies:
@@ -81,9 +83,9 @@ def categories_of(tallies: Sequence[Tally], name: Any) -> list[str] | None:
         raise mixed_error(name)
     if not column.is_declared:
         _refuse_disguised(column, np.array(list(counts.values())), name)
-    if len(column.texts) > MOST_CATEGORIES:
+    if len(column.texts) > MAX_CATEGORIES:
         raise ValueError(
-            f"Column {name!r} has {len(column.texts)} categories, past the limit of {MOST_CATEGORIES}. "
+            f"Column {name!r} has {len(column.texts)} categories, past the limit of {MAX_CATEGORIES}. "
             "Merge the rare ones, encode it as a number (see scikit-learn's TargetEncoder), or drop it."
         )
     return sorted(column.texts)

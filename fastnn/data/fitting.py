@@ -1,24 +1,28 @@
 """What every `fit` shares: all or nothing, a seed, a progress bar, and the check that it has been called."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Protocol
 
 import numpy as np
+from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from .types import RandomStateLike
+
 
 @contextmanager
-def all_or_nothing(model: Any, afresh: bool = True) -> Iterator[None]:
+def all_or_nothing(model: BaseEstimator, afresh: bool = True) -> Iterator[None]:
     """Put the model back as it was if the block fails, which must therefore replace arrays and not change them.
 
     With `afresh`, the block starts from an unfitted model.
     """
     before = dict(vars(model))
     if afresh:
-        for name in [name for name in before if name.endswith("_")]:
-            delattr(model, name)
+        for name in before:
+            if name.endswith("_"):
+                delattr(model, name)
     try:
         yield
     except BaseException:
@@ -27,7 +31,7 @@ def all_or_nothing(model: Any, afresh: bool = True) -> Iterator[None]:
         raise
 
 
-def draw_seed(random_state: Any) -> int:
+def draw_seed(random_state: RandomStateLike) -> int:
     if isinstance(random_state, np.random.Generator):
         return int(random_state.integers(2**62))
     if isinstance(random_state, int | np.integer) and 0 <= random_state < 2**32:
@@ -35,16 +39,25 @@ def draw_seed(random_state: Any) -> int:
     return int(check_random_state(random_state).randint(2**62, dtype=np.int64))
 
 
-def fixed_seed(random_state: Any) -> int | None:
+def fixed_seed(random_state: RandomStateLike) -> int | None:
     """The seed, if it is one that every fit would use."""
     return int(random_state) if isinstance(random_state, int | np.integer) else None
 
 
+class Advance(Protocol):
+    """Moves a progress bar on by `n`, and shows any figures that are passed by name."""
+
+    def __call__(self, n: int = 1, **figures: float) -> None: ...
+
+
+def no_progress(n: int = 1, **figures: float) -> None:
+    pass
+
+
 @contextmanager
-def progress(total: int | None, label: str, unit: str, verbose: Any) -> Iterator[Callable[..., None]]:
-    """Gives a function that moves a progress bar on by `n`, and shows any figures passed to it by name."""
+def progress(total: int | None, label: str, unit: str, verbose: bool) -> Iterator[Advance]:
     if not verbose:
-        yield lambda n=1, **figures: None
+        yield no_progress
         return
     from tqdm.auto import tqdm
 
@@ -57,7 +70,7 @@ def progress(total: int | None, label: str, unit: str, verbose: Any) -> Iterator
         yield advance
 
 
-def check_fitted(model: Any) -> None:
+def check_fitted(model: BaseEstimator) -> None:
     """scikit-learn's check builds the model's tags, which takes longer than a small prediction."""
     if not hasattr(model, "n_features_in_"):
         check_is_fitted(model)

@@ -8,16 +8,16 @@ from scipy import signal
 from ..kernels.matmul import matmul
 from ..kernels.mlp import Solver, make_scaling
 from ..kernels.threads import map_together
-from ..mlp.bursts import outputs_of, train_burst
-from ..mlp.lessons import Examples
-from ..mlp.networks import Networks
-from .baselines import LEAST_ERROR
+from ..mlp.examples import Examples
+from ..mlp.fixed_steps import train_fixed_steps
+from ..mlp.networks import Architecture, Networks, random_networks
+from .baselines import MIN_ERROR
 
 # The precisions of the priors on the linear weights. The baseline leaves little for a seasonal lag to find.
 _PRECISION, _SEASONAL_PRECISION = 2.0, 60.0
 # Networks see their inputs within this many deviations, which keeps a recursion bounded.
 _CLIP = 8.0
-_MOST_FOLDS = 5
+_MAX_FOLDS = 5
 
 
 class Autoregression(NamedTuple):
@@ -38,7 +38,7 @@ class Autoregression(NamedTuple):
         linear = np.einsum("ij,j->i", inputs, self.weights)
         if not self.gain or self.networks is None:
             return linear
-        return linear + self.gain * outputs_of(self.networks, inputs, self.scaling)[:, 0]
+        return linear + self.gain * self.networks.outputs(inputs, self.scaling)[:, 0]
 
     def history(self, errors: np.ndarray, regressors: np.ndarray) -> np.ndarray:
         """The errors after `depth` zeros, with each gap filled by the linear part."""
@@ -97,8 +97,8 @@ def fit_linear(errors: np.ndarray, regressors: np.ndarray, lags: list[int], seas
     if len(weights):
         gram, moments = matmul(inputs.T, inputs), np.einsum("ij,i->j", inputs, targets)
         variance, squares = np.mean(targets**2), np.square(targets).sum()
-        precisions[len(every) :] /= max(variance, LEAST_ERROR**2)
-        floor = 1e-13 * gram.diagonal() + LEAST_ERROR**2 * len(times)
+        precisions[len(every) :] /= max(variance, MIN_ERROR**2)
+        floor = 1e-13 * gram.diagonal() + MIN_ERROR**2 * len(times)
         # The prior's weight is the noise, which each round knows better.
         for _ in range(3):
             weights = np.linalg.solve(gram + np.diag(variance * precisions + floor), moments)
@@ -107,7 +107,7 @@ def fit_linear(errors: np.ndarray, regressors: np.ndarray, lags: list[int], seas
     residuals = targets - model.one_step(inputs)
     # Akaike's final prediction error.
     optimism = (len(times) + len(weights)) / max(len(times) - len(weights), 1)
-    deviation = np.sqrt(np.mean(residuals**2) * optimism) + LEAST_ERROR
+    deviation = np.sqrt(np.mean(residuals**2) * optimism) + MIN_ERROR
     return LinearFit(model._replace(deviation=deviation), inputs, residuals)
 
 
@@ -133,24 +133,22 @@ class Effort(NamedTuple):
 def add_networks(fit: LinearFit, effort: Effort, rng: np.random.RandomState, n_threads: int) -> Autoregression:
     """Train networks on the residuals, each leaving out a stretch of time, and trust them as far as those do."""
     (model, inputs, residuals), n_rows = fit, len(fit.residuals)
-    size, n_folds = np.sqrt(np.mean(residuals**2)) + LEAST_ERROR, min(_MOST_FOLDS, effort.n_networks)
-    scaling = make_scaling(inputs.shape[1], inputs.mean(axis=0), 1 / (inputs.std(axis=0) + LEAST_ERROR), _CLIP)
-    networks = Networks.at_random(
-        (inputs.shape[1], *effort.hidden, 1), "tanh", "identity", np.float32, effort.n_networks, rng
-    )
+    size, n_folds = np.sqrt(np.mean(residuals**2)) + MIN_ERROR, min(_MAX_FOLDS, effort.n_networks)
+    scaling = make_scaling(inputs.shape[1], inputs.mean(axis=0), 1 / (inputs.std(axis=0) + MIN_ERROR), _CLIP)
+    architecture = Architecture((inputs.shape[1], *effort.hidden, 1), "tanh", "identity")
+    networks = random_networks(architecture, np.float32, effort.n_networks, rng)
     targets = (residuals[:, None] / size).astype(np.float32)
     folds = np.arange(n_rows) * n_folds // n_rows
     solver = Solver(rate=0.03, beta_2=0.99, weight_decay=5 / n_rows)
 
     def held_out_outputs(index: int) -> np.ndarray:
         network, is_held = networks.member(index), folds == index % n_folds
-        train_burst(
-            network, Examples(inputs, scaling, targets, None, np.flatnonzero(~is_held)), solver, effort.n_steps, 32
-        )
-        return outputs_of(network, inputs[is_held], scaling)[:, 0]
+        examples = Examples(inputs, scaling, targets, None, np.flatnonzero(~is_held))
+        train_fixed_steps(network, examples, solver, effort.n_steps, batch_size=32)
+        return network.outputs(inputs[is_held], scaling)[:, 0]
 
     outputs = map_together(held_out_outputs, range(effort.n_networks), n_threads)
     held_out = np.concatenate([np.mean(outputs[fold::n_folds], axis=0) for fold in range(n_folds)])
     gain = float(np.clip((held_out * residuals).sum() / (np.square(held_out).sum() + 1e-300), 0, size))
-    left = np.sqrt(np.mean((residuals - gain * held_out) ** 2)) + LEAST_ERROR
+    left = np.sqrt(np.mean((residuals - gain * held_out) ** 2)) + MIN_ERROR
     return model._replace(networks=networks, scaling=scaling, gain=gain, deviation=model.deviation * left / size)

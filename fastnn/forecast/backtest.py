@@ -1,13 +1,14 @@
 """Testing a forecaster on the past, from rolling origins."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.utils import _safe_indexing
 
 from ..data.arguments import check_integer
-from .series import FEWEST_VALUES, Series, read_series
+from ..data.types import TableLike, VectorLike
+from .series import MIN_VALUES, Series, read_series
 
 
 class Backtest(NamedTuple):
@@ -36,29 +37,48 @@ class Backtest(NamedTuple):
         return float(((self.lower <= self.actual) & (self.actual <= self.upper))[~np.isnan(self.actual)].mean())
 
 
-def fit_on_head(forecaster: Any, series: Series, X: Any, count: int) -> Any:
+def fit_on_head(forecaster: BaseEstimator, series: Series, X: TableLike, count: int) -> BaseEstimator:
     """Fit on the first `count` values of what `read_series` gave."""
     head = series.head(count)
     return forecaster.fit(head.labelled(head.values), None if X is None else _safe_indexing(X, slice(count)))
 
 
 def backtest(
-    forecaster: Any,
-    y: Any,
-    X: Any = None,
+    forecaster: BaseEstimator,
+    y: VectorLike,
+    X: TableLike = None,
     *,
     horizon: int = 1,
     n_test: int | None = None,
     step: int | None = None,
     level: float | None = None,
 ) -> Backtest:
-    """Forecast the last `n_test` values, by default a quarter, each time with a fresh fit on the values before.
+    """Forecast the end of a series from rolling origins, each time with a fresh fit on the values before.
 
-    Origins are `step` apart, by default `horizon`. With a `level`, intervals are tested too. Forecasts get the true
-    values of the regressors.
+    Parameters
+    ----------
+    forecaster : MLPForecaster or ForecasterSearch
+    y : series
+        A list, an array or a pandas or Polars series, with NaN for missing values.
+    X : table of shape (len(y), n_regressors) or None
+        Forecasts get the true values of the regressors.
+    horizon : int
+    n_test : int or None
+        How many values to forecast; by default a quarter.
+    step : int or None
+        How far apart the origins are; by default `horizon`.
+    level : float or None
+        With a level, intervals are tested too.
+
+    Returns
+    -------
+    backtest : Backtest
+        Its `origins`, `actual`, `forecasts`, `lower`, `upper` and `models`; and their `errors`, `mean_absolute_error`
+        and `coverage`.
 
     Examples
     --------
+    >>> import numpy as np
     >>> from fastnn import MLPForecaster
     >>> result = backtest(MLPForecaster(), np.sin(np.arange(100) / 3), horizon=5, n_test=20)
     >>> result.origins, result.mean_absolute_error < 0.01
@@ -67,7 +87,7 @@ def backtest(
     series, X = read_series(y, X)
     n_values, horizon = len(series.values), check_integer("horizon", horizon, 1)
     n_test = max(1, n_values // 4) if n_test is None else check_integer("n_test", n_test, 1)
-    if n_values - n_test < FEWEST_VALUES:
+    if n_values - n_test < MIN_VALUES:
         raise ValueError(f"Testing on {n_test} of {n_values} values leaves too few to fit on.")
     if np.isnan(series.values[-n_test:]).all():
         raise ValueError(f"The last {n_test} values of y are all missing, so there is nothing to test on.")

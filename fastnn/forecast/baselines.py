@@ -15,8 +15,8 @@ from ..kernels.series import autoregression_gains, smoothing_errors
 
 _LEVEL_RATES, _SEASON_RATES = (0.0, 0.15, 0.45, 1.0), (0.0, 0.15, 0.4)
 # Errors smaller than this share of the series are rounding, and all models that reach it are as good.
-LEAST_ERROR = 1e-9
-_MOST_ORDER = 40
+MIN_ERROR = 1e-9
+_MAX_ORDER = 40
 
 
 class Transform(NamedTuple):
@@ -85,7 +85,7 @@ class Candidate(NamedTuple):
 
 
 def most_order(n_values: int) -> int:
-    return min(int(10 * math.log10(n_values)), n_values // 5, _MOST_ORDER)
+    return min(int(10 * math.log10(n_values)), n_values // 5, _MAX_ORDER)
 
 
 def transforms_for(observed: np.ndarray, power: float | None) -> list[Transform]:
@@ -162,7 +162,7 @@ def choose_baselines(
                 variances = np.square(residuals[:, seen]).mean(axis=1, keepdims=True)
                 gains = autoregression_gains(residuals, orders[-1])
                 counts = period + kept.sum() + orders
-                criteria = n_seen * np.logaddexp(np.log(variances + 1e-300) - gains / n_seen, 2 * math.log(LEAST_ERROR))
+                criteria = n_seen * np.logaddexp(np.log(variances + 1e-300) - gains / n_seen, 2 * math.log(MIN_ERROR))
                 criteria += costs[:, None] + 2 * counts * (1 + (counts + 1) / np.maximum(n_seen - counts - 1, 1))
                 if order is not None:
                     criteria[:, :-1] = np.inf

@@ -10,8 +10,8 @@ from .baselines import choose_baselines, most_order, transforms_for
 from .ensemble import Ensemble, Member
 
 # Akaike weights would use 2. They take the criteria at their word, and a flatter average forecasts better.
-_TEMPERATURE, _TREND_TEMPERATURE, _LEAST_WEIGHT = 20.0, 4.0, 0.02
-_FEWEST_NETWORK_ROWS = 8
+_TEMPERATURE, _TREND_TEMPERATURE, _MIN_WEIGHT = 20.0, 4.0, 0.02
+_MIN_NETWORK_ROWS = 8
 _ORDERS, _SIZES = (1, 2, 3, 4, 6, 9, 14), ((4,), (16,), (16, 16))
 # For a hundred values. They grow with the square root of the length.
 _PROBE_STEPS, _FINAL_STEPS = 200, 600
@@ -59,7 +59,7 @@ class _Choice:
         trials, n_steps = [], round(n_steps * max(1, self.n_seen / 100) ** 0.5)
         for place, order in sorted(pairs):
             fit = self.fit(place, order)
-            if not fit.inputs.shape[1] or len(fit.inputs) < _FEWEST_NETWORK_ROWS:
+            if not fit.inputs.shape[1] or len(fit.inputs) < _MIN_NETWORK_ROWS:
                 continue
             for hidden in [self.settings.hidden] if self.settings.hidden else sizes:
                 model = add_networks(fit, Effort(hidden, n_networks, n_steps), self.rng, self.n_threads)
@@ -102,7 +102,7 @@ def fit_ensemble(values: np.ndarray, regressors: np.ndarray, settings: Settings,
         assert best.model.networks is not None
         n_network_parameters = best.model.networks.member(0).n_parameters
     weights = _weights(criteria, np.array([candidate.has_trend for candidate in candidates]))
-    kept = [place for place in np.argsort(-weights, kind="stable") if weights[place] >= _LEAST_WEIGHT]
+    kept = [place for place in np.argsort(-weights, kind="stable") if weights[place] >= _MIN_WEIGHT]
     members = [Member(candidates[p].baseline, models[p], weights[p] / weights[kept].sum()) for p in kept]
     n_parameters = candidates[kept[0]].n_parameters + len(models[kept[0]].weights) + n_network_parameters
     return Ensemble(members, 0.0 if np.nanmin(values) >= 0 else -np.inf, int(n_parameters))

@@ -1,24 +1,27 @@
 """The index of a pandas series: putting it in order, finding its frequency and seasons, and continuing it."""
 
 import itertools
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from narwhals.dependencies import get_pandas
 
+if TYPE_CHECKING:
+    from pandas import DateOffset, Index, Timestamp
+
 _CYCLE_DAYS = (1, 7, 365.25)
-_MOST_PERIODS_PER_VALUE = 4
+_MAX_PERIODS_PER_VALUE = 4
 # Other whole numbers out of step are more likely the row labels that filtering or sorting left.
 _YEARS = (1700, 2200)
 
 
-def _are_untidy_years(index: Any) -> bool:
+def _are_untidy_years(index: "Index") -> bool:
     steps = np.unique(np.diff(index.to_numpy(np.float64)))
     is_tidy = len(steps) == 0 or (len(steps) == 1 and steps[0] > 0)
     return not is_tidy and index.dtype.kind != "f" and _YEARS[0] <= index.min() and index.max() <= _YEARS[1]
 
 
-def as_dates(index: Any, owner: str) -> Any:
+def as_dates(index: "Index", owner: str) -> "Index":
     """An index of dates, periods or untidy years, without repeats, or None if this one holds plain numbers."""
     pandas = get_pandas()
     if index.dtype.kind in "iuf":
@@ -42,14 +45,14 @@ def as_dates(index: Any, owner: str) -> Any:
     return index
 
 
-def _step_days(start: Any, frequency: Any) -> float:
+def _step_days(start: "Timestamp", frequency: "DateOffset") -> float:
     """The mean length of a step. Twenty business days are four whole weeks."""
     if isinstance(start, get_pandas().Period):
         return ((start + 20).start_time - start.start_time).total_seconds() / 20 / 86400
     return ((start + 20 * frequency) - start).total_seconds() / 20 / 86400
 
 
-def _range(index: Any, start: Any, **limits: Any) -> Any:
+def _range(index: "Index", start: "Timestamp", **limits: object) -> "Index":
     pandas = get_pandas()
     if isinstance(index, pandas.PeriodIndex):
         return pandas.period_range(start, name=index.name, **limits)
@@ -57,7 +60,7 @@ def _range(index: Any, start: Any, **limits: Any) -> Any:
     return make(start, name=index.name, unit=index.unit, **limits)
 
 
-def _possible_frequencies(dates: Any) -> list:
+def _possible_frequencies(dates: "Index") -> list:
     pandas = get_pandas()
     if (whole := dates.freq or type(dates)(dates, freq="infer").freq) is not None:
         return [whole]
@@ -70,11 +73,11 @@ def _possible_frequencies(dates: Any) -> list:
     return [*map(pandas.tseries.frequencies.to_offset, dict.fromkeys([*names, shortest])), *months]
 
 
-def complete_dates(dates: Any) -> Any:
+def complete_dates(dates: "Index") -> "Index":
     """The sparsest regular range that has all of these sorted dates."""
     if dates.dtype.kind in "iu":
         return get_pandas().RangeIndex(dates[0], dates[-1] + 1, np.gcd.reduce(np.diff(dates)), name=dates.name)
-    ranges, most = [], _MOST_PERIODS_PER_VALUE * len(dates)
+    ranges, most = [], _MAX_PERIODS_PER_VALUE * len(dates)
     for frequency in _possible_frequencies(dates):
         ends = dates[[0, -1]].to_timestamp() if isinstance(dates, get_pandas().PeriodIndex) else dates[[0, -1]]
         if (ends[1] - ends[0]).total_seconds() / 86400 <= most * _step_days(dates[0], frequency):
@@ -88,7 +91,7 @@ def complete_dates(dates: Any) -> Any:
     return min(ranges, key=len)
 
 
-def regular_numbers(index: Any) -> Any:
+def regular_numbers(index: "Index") -> "Index":
     """Whole numbers in equal steps, such as years, as a range. Others are only labels, and give way to positions."""
     pandas, steps = get_pandas(), np.unique(np.diff(index.to_numpy(np.float64)))
     if index.dtype.kind != "f" and len(steps) == 1 and steps[0] > 0:
@@ -96,14 +99,14 @@ def regular_numbers(index: Any) -> Any:
     return pandas.RangeIndex(len(index))
 
 
-def following(index: Any, count: int) -> Any:
+def following(index: "Index", count: int) -> "Index":
     """The next `count` labels of a regular index."""
     if isinstance(index, get_pandas().RangeIndex):
         return type(index)(index[-1] + index.step, index[-1] + index.step * count + 1, index.step, name=index.name)
     return _range(index, index[-1], periods=count + 1, freq=index.freq)[1:]
 
 
-def calendar_seasons(index: Any) -> tuple[int, ...] | None:
+def calendar_seasons(index: "Index") -> tuple[int, ...] | None:
     """The steps in the two shortest of a day, a week and a year. None if the index has no dates."""
     if index is None or isinstance(index, get_pandas().RangeIndex):
         return None

@@ -1,31 +1,38 @@
 """Prediction intervals, from the errors that the whole fit makes on values that it has not seen."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from scipy import stats
 
 from .choice import Settings, fit_ensemble
 from .ensemble import Ensemble
-from .series import FEWEST_VALUES
+from .series import MIN_VALUES
 
-_N_REFITS, _MOST_ORIGINS, _MOST_STEPS = 4, 100, 100
+_N_REFITS, _MAX_ORIGINS, _MAX_STEPS = 4, 100, 100
 # How many independent errors count as much as the model's own shape, and as Student's distribution.
 _SHAPE_PRIOR, _TAIL_PRIOR = 5.0, 20.0
 _MULTIPLES = np.append(0, np.geomspace(0.02, 200, 40))
 
-Refits = list[tuple[int, Ensemble]]
+
+class Refit(NamedTuple):
+    """The whole fit again, on the first values of the series."""
+
+    n_values: int
+    ensemble: Ensemble
 
 
 def fit_on_beginnings(
     values: np.ndarray, regressors: np.ndarray, settings: Settings, period: int, n_threads: int
-) -> Refits:
-    """The whole fit again, on a half, five eighths, and so on. Each comes with the number of values that it saw."""
+) -> list[Refit]:
+    """On a half, five eighths, and so on."""
     seen = np.flatnonzero(values == values)
     # With under two cycles a fit would miss the season, and its errors would say little about the full one.
-    first = max(FEWEST_VALUES, len(seen) // 2, 2 * period + 2 if 2.25 * period + 2 < len(seen) else 0)
+    first = max(MIN_VALUES, len(seen) // 2, 2 * period + 2 if 2.25 * period + 2 < len(seen) else 0)
     cuts = np.unique(seen[np.linspace(first, len(seen), _N_REFITS, endpoint=False).astype(int) - 1]) + 1
-    return [(cut, fit_ensemble(values[:cut], regressors[:cut], settings, n_threads)) for cut in cuts[cuts <= seen[-1]]]
+    cuts = cuts[cuts <= seen[-1]]
+    return [Refit(cut, fit_ensemble(values[:cut], regressors[:cut], settings, n_threads)) for cut in cuts]
 
 
 def widened(ensemble: Ensemble, forecasts: list[np.ndarray], multiples: np.ndarray) -> np.ndarray:
@@ -47,17 +54,17 @@ def _multiples_needed(ensemble: Ensemble, forecasts: list[np.ndarray], actual: n
 
 
 def interval_multiples(
-    refits: Refits, values: np.ndarray, regressors: np.ndarray, horizon: int, level: float
+    refits: list[Refit], values: np.ndarray, regressors: np.ndarray, horizon: int, level: float
 ) -> np.ndarray:
     """For each step ahead, the multiple of the spread that holds `level` of the out-of-sample errors."""
     if not refits:
         return np.full(horizon, stats.t.ppf((1 + level) / 2, 1))
-    n_steps, n_tested = min(horizon, _MOST_STEPS, len(values) - refits[0][0]), len(values) - refits[0][0]
+    n_steps, n_tested = min(horizon, _MAX_STEPS, len(values) - refits[0][0]), len(values) - refits[0][0]
     actual = np.append(values, np.full(n_steps, np.nan))
     regressors = np.pad(regressors, ((0, n_steps), (0, 0)))
     pieces = []
     for (cut, ensemble), end in zip(refits, [cut for cut, _ in refits[1:]] + [len(values)], strict=True):
-        origins = np.unique(np.linspace(cut, end - 1, _MOST_ORIGINS).astype(np.intp))
+        origins = np.unique(np.linspace(cut, end - 1, _MAX_ORIGINS).astype(np.intp))
         forecasts = ensemble.ahead(values, regressors, origins, n_steps)
         pieces.append(_multiples_needed(ensemble, forecasts, actual[origins[:, None] + np.arange(n_steps)]))
     needed = np.vstack(pieces)

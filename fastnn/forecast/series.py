@@ -1,6 +1,6 @@
 """Reading a series and its outside regressors."""
 
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -8,20 +8,25 @@ from narwhals.dependencies import get_pandas, is_pandas_dataframe, is_pandas_ser
 
 from ..data.blocks import dense_rows
 from ..data.tables import read_table
+from ..data.types import ColumnName, TableLike, VectorLike
 from ..kernels.arrays import LARGEST_VALUE
 from .dates import as_dates, complete_dates, following, regular_numbers
 
-FEWEST_VALUES, MOST_VALUES = 3, 2_000_000
+if TYPE_CHECKING:
+    from pandas import Index
+
+MIN_VALUES = 3
+MAX_VALUES = 2_000_000
 
 
 class Series(NamedTuple):
     """Values in time order, with NaN for gaps."""
 
     values: np.ndarray
-    index: Any = None  # A regular pandas index, if y had one.
-    name: Any = None
+    index: "Index" = None  # A regular pandas index, if y had one.
+    name: ColumnName = None
 
-    def labelled(self, values: np.ndarray, is_future: bool = False) -> Any:
+    def labelled(self, values: np.ndarray, is_future: bool = False) -> VectorLike:
         """Values in the form that y came in."""
         if self.index is None:
             return values
@@ -32,7 +37,7 @@ class Series(NamedTuple):
         return Series(self.values[:count], None if self.index is None else self.index[:count], self.name)
 
 
-def as_table(values: Any) -> Any:
+def as_table(values: TableLike) -> TableLike:
     """A single column as a table."""
     if isinstance(series := nw.from_native(values, pass_through=True, allow_series=True), nw.Series):
         return series.to_frame().to_native()
@@ -41,14 +46,14 @@ def as_table(values: Any) -> Any:
     return values[:, None] if isinstance(values, np.ndarray) and values.ndim == 1 else values
 
 
-def _dates_of(table: Any, owner: str) -> Any:
+def _dates_of(table: TableLike, owner: str) -> "Index":
     return as_dates(table.index, owner) if is_pandas_dataframe(table) else None
 
 
-def _values(y: Any) -> np.ndarray:
-    if y is None or np.isscalar(y) or not FEWEST_VALUES <= len(y) <= MOST_VALUES:
+def _values(y: VectorLike) -> np.ndarray:
+    if y is None or np.isscalar(y) or not MIN_VALUES <= len(y) <= MAX_VALUES:
         length = 0 if y is None or np.isscalar(y) else len(y)
-        raise ValueError(f"y must be a series of {FEWEST_VALUES} to {MOST_VALUES:,} values; it has {length:,}.")
+        raise ValueError(f"y must be a series of {MIN_VALUES} to {MAX_VALUES:,} values; it has {length:,}.")
     table = read_table(as_table(y))
     if table.shape[1] != 1:
         raise ValueError(
@@ -59,23 +64,23 @@ def _values(y: Any) -> np.ndarray:
     values = dense_rows(table.numbers(), slice(None))[:, 0]
     if (abs(values) > LARGEST_VALUE).any():
         raise ValueError(f"y contains infinity or a value larger than {LARGEST_VALUE:g}.")
-    if (n_observed := np.count_nonzero(values == values)) < FEWEST_VALUES:
-        raise ValueError(f"y has {n_observed} values that are not missing; it needs {FEWEST_VALUES}.")
+    if (n_observed := np.count_nonzero(values == values)) < MIN_VALUES:
+        raise ValueError(f"y has {n_observed} values that are not missing; it needs {MIN_VALUES}.")
     return values
 
 
-def _at_dates(X: Any, own: Any, wanted: Any, required: Any) -> Any:
+def _at_dates(X: TableLike, own: "Index", wanted: "Index", required: "Index") -> TableLike:
     if len(lacking := required[own.get_indexer(required) < 0]):
         raise ValueError(f"X has no row for {lacking[0]}" + f" and {len(lacking) - 1} more dates" * (len(lacking) > 1))
     return X.set_axis(own).reindex(wanted)
 
 
-def _check_length(X: Any, n_rows: int, what: str) -> None:
+def _check_length(X: TableLike, n_rows: int, what: str) -> None:
     if np.shape(X)[:1] != (n_rows,):
         raise ValueError(f"X must have a row for each of the {n_rows} {what}; it has shape {np.shape(X)}.")
 
 
-def read_series(y: Any, X: Any = None) -> tuple[Series, Any]:
+def read_series(y: VectorLike, X: TableLike = None) -> tuple[Series, TableLike]:
     """The series in order, with a gap for each absent date, and a row of X for each of its values."""
     values, X = _values(y), as_table(X)
     is_pandas = is_pandas_series(y) or is_pandas_dataframe(y)
@@ -94,7 +99,7 @@ def read_series(y: Any, X: Any = None) -> tuple[Series, Any]:
     return Series(np.append(values, np.nan)[dates.get_indexer(index)], index, name), X
 
 
-def future_rows(series: Series, X: Any, horizon: int) -> Any:
+def future_rows(series: Series, X: TableLike, horizon: int) -> TableLike:
     """The rows of X for the next steps: by date where both have dates, and otherwise in order."""
     X, is_dated = as_table(X), series.index is not None and series.index.dtype.kind != "i"
     if is_dated and (own := _dates_of(X, "X")) is not None:

@@ -1,19 +1,21 @@
 """Anderson's brain-state-in-a-box."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
 
 from ..data.arguments import check_integer, check_real, check_threads
 from ..data.fitting import all_or_nothing, check_fitted
+from ..data.types import RandomStateLike, TableLike, VectorLike
 from ..kernels.arrays import largest_magnitude
 from ..kernels.hopfield.box import settle_in_box
+from ..schema import SavedEstimator
+from . import schema
 from .memory import Hopfield
 from .states import read_real_states
 
 
-class BrainStateInABox(BaseEstimator):
+class BrainStateInABox(SavedEstimator):
     """Real-valued dynamics on a Hopfield memory's weights: x = clip(decay x + gain W x, -1, 1).
 
     Probes lie between the patterns' two values: -1 and 1, or 0 and 1. NaN starts in the middle.
@@ -34,11 +36,19 @@ class BrainStateInABox(BaseEstimator):
     memory_ : Hopfield
         It has the weights and the patterns.
 
+    References
+    ----------
+    Anderson, Silverstein, Ritz and Jones (1977), "Distinctive features, categorical perception, and probability
+    learning: some applications of a neural model".
+
     Examples
     --------
     >>> BrainStateInABox().fit([[1, 1, -1, -1]]).recall([0.3, 0.0, -0.1, 0.1]).tolist()
     [1.0, 1.0, -1.0, -1.0]
     """
+
+    __module__ = "fastnn"
+    _schema = schema.BOX
 
     def __init__(
         self,
@@ -48,7 +58,7 @@ class BrainStateInABox(BaseEstimator):
         gain: float = 0.5,
         max_steps: int = 1000,
         tol: float = 1e-6,
-        random_state: Any = None,
+        random_state: RandomStateLike = None,
         n_threads: int | None = None,
     ) -> None:
         self.rule = rule
@@ -63,16 +73,36 @@ class BrainStateInABox(BaseEstimator):
         decay, gain, tol = (check_real(name, getattr(self, name)) for name in ("decay", "gain", "tol"))
         return decay, gain, check_integer("max_steps", self.max_steps, 1), tol
 
-    def fit(self, patterns: Any, y: Any = None) -> Self:
-        """Store these binary patterns, one to a row."""
+    def fit(self, patterns: TableLike, y: VectorLike = None) -> Self:
+        """Store these binary patterns, one to a row.
+
+        Parameters
+        ----------
+        patterns : array-like of shape (n_patterns, ...)
+        y : ignored
+
+        Returns
+        -------
+        self
+        """
         with all_or_nothing(self):
             self._dynamics()
             self.memory_ = Hopfield(self.rule, random_state=self.random_state, n_threads=self.n_threads).fit(patterns)
             self.n_features_in_ = self.memory_.n_features_in_
         return self
 
-    def recall(self, probes: Any) -> np.ndarray:
-        """Where each probe comes to rest, as floats. That is usually a corner of the box."""
+    def recall(self, probes: TableLike) -> np.ndarray:
+        """Where each probe comes to rest, as floats. That is usually a corner of the box.
+
+        Parameters
+        ----------
+        probes : array-like of shape (n_probes, ...), or one probe
+
+        Returns
+        -------
+        states : float64 array
+            In the shape of the probes.
+        """
         check_fitted(self)
         (decay, gain, max_steps, tol), form = self._dynamics(), self.memory_._form_
         rows, shape, form = read_real_states(probes, "probes", form, allows_unknown=True)

@@ -1,12 +1,14 @@
 """How many random patterns a rule can hold."""
 
 import warnings
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..data.arguments import check_integer, check_real
 from ..data.fitting import draw_seed
+from ..data.types import RandomStateLike
 from .diagnosis import MemoryWarning
 from .memory import Hopfield
 
@@ -21,17 +23,41 @@ class CapacityCurve(NamedTuple):
 
 def capacity_curve(
     n_neurons: int = 2000,
-    loads: Any = None,
+    loads: ArrayLike | None = None,
     *,
     rule: str = "hebb",
     noise: float = 0.0,
     n_probes: int = 60,
-    random_state: Any = None,
+    random_state: RandomStateLike = None,
     n_threads: int | None = None,
 ) -> CapacityCurve:
-    """Store random patterns at each load, in patterns per neuron, and recall them with a share `noise` flipped.
+    """Store random patterns at each load, and recall them.
 
     Hebb's rule collapses near a load of 0.138; a little later in a small network.
+
+    Parameters
+    ----------
+    n_neurons : int
+    loads : array-like or None
+        In patterns per neuron; by default 12 from 0.02 to 0.24.
+    rule : str
+        As for `Hopfield`.
+    noise : float
+        The share of each probe's neurons that are flipped.
+    n_probes : int
+        At each load.
+    random_state : int, RandomState, Generator or None
+    n_threads : int or None
+
+    Returns
+    -------
+    curve : CapacityCurve
+        The `loads`, the mean `overlaps` after recall, and the share `recalled` with an overlap above 0.9.
+
+    References
+    ----------
+    Amit, Gutfreund and Sompolinsky (1985), "Storing infinite numbers of patterns in a spin-glass model of neural
+    networks".
     """
     n_neurons = check_integer("n_neurons", n_neurons, 2)
     n_probes = check_integer("n_probes", n_probes, 1)

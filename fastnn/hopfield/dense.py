@@ -2,29 +2,31 @@
 
 import math
 import warnings
-from typing import Any, Self
+from collections.abc import Callable
+from typing import Self
 
 import numpy as np
 from scipy.special import logsumexp
-from sklearn.base import BaseEstimator
 
 from ..data.arguments import check_choice, check_integer, check_real, check_threads, is_auto
 from ..data.blocks import block_rows, blocks, sample_rows, working_dtype
 from ..data.fitting import all_or_nothing, check_fitted, progress
+from ..data.types import Auto, TableLike, VectorLike
 from ..kernels.arrays import padded_zeros
 from ..kernels.hopfield import dense, pack, signs
 from ..kernels.matmul import matmul
 from ..kernels.som import NearestUnits
 from ..kernels.som.screen import gain_for
+from ..schema import SavedEstimator
+from . import schema
 from .diagnosis import MemoryWarning
 from .states import per_state, read_real_states, read_states
 
 _SAMPLE = 1000
 
 
-class DenseHopfield(BaseEstimator):
-    """A modern Hopfield network, after Krotov and Hopfield (2016), Demircigil and others (2017), and Ramsauer and
-    others (2020).
+class DenseHopfield(SavedEstimator):
+    """A modern Hopfield network, which holds many more patterns than it has neurons.
 
     Parameters
     ----------
@@ -50,19 +52,29 @@ class DenseHopfield(BaseEstimator):
         What is used.
     patterns_ : array
 
+    References
+    ----------
+    Krotov and Hopfield (2016), "Dense associative memory for pattern recognition".
+    Demircigil and others (2017), "On a model of associative memory with huge storage capacity".
+    Ramsauer and others (2020), "Hopfield networks is all you need".
+
     Examples
     --------
+    >>> import numpy as np
     >>> patterns = np.random.default_rng(0).choice([-1, 1], (1000, 64))
     >>> probe = patterns[7] * np.where(np.arange(64) < 8, -1, 1)
     >>> bool((DenseHopfield().fit(patterns).recall(probe) == patterns[7]).all())
     True
     """
 
+    __module__ = "fastnn"
+    _schema = schema.DENSE_MEMORY
+
     def __init__(
         self,
         kind: str = "auto",
         *,
-        beta: float | str = "auto",
+        beta: float | Auto = "auto",
         degree: int = 5,
         similarity: str = "euclidean",
         max_steps: int = 100,
@@ -79,8 +91,18 @@ class DenseHopfield(BaseEstimator):
         self.verbose = verbose
         self.n_threads = n_threads
 
-    def fit(self, patterns: Any, y: Any = None) -> Self:
-        """Store these patterns, one to a row, in place of any others. Warns if some of a sample do not hold."""
+    def fit(self, patterns: TableLike, y: VectorLike = None) -> Self:
+        """Store these patterns, one to a row, in place of any others. Warns if some of a sample do not hold.
+
+        Parameters
+        ----------
+        patterns : array-like of shape (n_patterns, ...)
+        y : ignored
+
+        Returns
+        -------
+        self
+        """
         with all_or_nothing(self):
             self.kind_ = check_choice("kind", self.kind, ("auto", "exponential", "polynomial", "softmax"))
             self._limits()
@@ -141,8 +163,18 @@ class DenseHopfield(BaseEstimator):
         else:
             self.beta_ = check_real("beta", self.beta, 0, math.inf, "()")
 
-    def recall(self, probes: Any) -> np.ndarray:
-        """The state that each probe settles in. NaN marks an unknown value, which the first step leaves out."""
+    def recall(self, probes: TableLike) -> np.ndarray:
+        """The state that each probe settles in. NaN marks an unknown value, which the first step leaves out.
+
+        Parameters
+        ----------
+        probes : array-like of shape (n_probes, ...), or one probe
+
+        Returns
+        -------
+        states : array
+            In the form of the probes.
+        """
         check_fitted(self)
         if self.kind_ == "softmax":
             rows, shape, form = read_real_states(probes, "probes", self._form_, allows_unknown=True)
@@ -154,7 +186,7 @@ class DenseHopfield(BaseEstimator):
             rows[signs(states.unknown, self.n_features_in_) > 0] = 0
         return states.like(pack(self._in_blocks(self._settle_binary, rows, rows) > 0))
 
-    def _in_blocks(self, settle: Any, rows: np.ndarray, out: np.ndarray) -> np.ndarray:
+    def _in_blocks(self, settle: Callable, rows: np.ndarray, out: np.ndarray) -> np.ndarray:
         with progress(len(rows), "DenseHopfield", "probe", self.verbose) as advance:
             for start in range(0, len(rows), step := max(384, block_rows(rows.shape[1]) // 4)):
                 settle(rows[start : start + step], out[start : start + step])
@@ -171,12 +203,14 @@ class DenseHopfield(BaseEstimator):
     def _settle_real(self, probes: np.ndarray, out: np.ndarray, max_steps: int | None = None) -> np.ndarray:
         (most_steps, tol, n_threads), moving = self._limits(), np.arange(len(probes))
         states = before = padded_zeros(len(probes), self._stored_.rows.shape[1], self._stored_.rows.dtype)
-        has_gaps, n_columns = np.empty(len(probes), bool), probes.shape[1]
+        has_missing_cells, n_columns = np.empty(len(probes), bool), probes.shape[1]
         for rows, block in blocks(probes, n_threads):
-            has_gaps[rows] = dense.move_rows(block, self._centre_, 1 / self._spread_, states[rows], n_threads)
+            has_missing_cells[rows] = dense.move_rows(
+                np.asarray(block), self._centre_, 1 / self._spread_, states[rows], n_threads
+            )
         beta = min(max(self.beta_ * self._spread_**2, 1e-30), 1e30)
-        if has_gaps.any():
-            states[has_gaps, :n_columns] = self._from_known_values(states[has_gaps, :n_columns], beta)
+        if has_missing_cells.any():
+            states[has_missing_cells, :n_columns] = self._from_known_values(states[has_missing_cells, :n_columns], beta)
         for left in range(max_steps or most_steps)[::-1]:
             after = dense.mix(self._stored_, before, beta, 0, n_threads)[0]
             has_moved = abs(after - before).max(axis=1) > tol if left else np.zeros(len(after), bool)
@@ -224,11 +258,20 @@ class DenseHopfield(BaseEstimator):
             states[moving], (fields, depth) = wanted, new
         out[:] = states
 
-    def energy(self, states: Any) -> Any:
-        """The energy of each state, in float64; a number for a single state.
+    def energy(self, states: TableLike) -> np.ndarray | float:
+        """The energy of each state, in float64.
 
         For "polynomial" it is -sum max(z.x, 0)^degree, and for "exponential" -log(sum exp(beta z.x)) / beta. For
         "softmax" it is that with the similarity in place of z.x, plus |x|^2 / 2 under "dot".
+
+        Parameters
+        ----------
+        states : array-like of shape (n_states, ...), or one state
+
+        Returns
+        -------
+        energies : array of shape (n_states,)
+            A number for a single state.
         """
         check_fitted(self)
         if self.kind_ == "softmax":

@@ -1,26 +1,45 @@
-"""`Hopfield`: storing patterns. `recalling.py` has what a fitted memory does."""
+"""`Hopfield`: an associative memory of binary patterns."""
 
+import hashlib
 import math
 import warnings
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
-from sklearn.base import BaseEstimator
 
 from ..data.arguments import check_choice, check_integer, check_real, check_threads, is_auto
-from ..data.fitting import all_or_nothing, check_fitted, draw_seed
+from ..data.blocks import block_rows
+from ..data.fitting import all_or_nothing, check_fitted, draw_seed, progress
+from ..data.types import Auto, RandomStateLike, TableLike, VectorLike
 from ..kernels import hopfield as kernels
+from ..schema import SavedEstimator
+from . import schema
 from .couplings import check_dense_size, check_thresholds, check_weights
-from .diagnosis import MemoryWarning, faults
-from .recalling import Recalling
-from .states import Form, States, read_states
+from .diagnosis import MemoryWarning, faults, nearest_patterns
+from .states import Form, States, per_state, read_mask, read_states
 
 _RULES = ("projection", "hebb", "incremental", "storkey")
 _INCREMENTS_PER_PATTERN = 100
 
 
-class Hopfield(Recalling, BaseEstimator):
+class RecallReport(NamedTuple):
+    """What became of each probe."""
+
+    states: np.ndarray
+    energies: np.ndarray
+    sweeps: np.ndarray  # How many it took to reach the state.
+    converged: np.ndarray  # Whether the state is a fixed point.
+    cycling: np.ndarray  # Whether synchronous updates swap it with one other state for ever.
+    pattern: np.ndarray  # The stored pattern that the state or its inverse equals, or -1.
+    inverse: np.ndarray
+    spurious: np.ndarray  # Whether it is a fixed point, but neither a pattern nor an inverse.
+    nearest: np.ndarray  # The stored pattern that the state or its inverse is most like, or -1 if there are none.
+    overlap: np.ndarray  # With that pattern, from -1 to 1.
+
+
+class Hopfield(SavedEstimator):
     """An associative memory of binary patterns.
 
     Patterns and probes may be booleans, 0 and 1, or -1 and +1, and each may have any shape.
@@ -56,6 +75,12 @@ class Hopfield(Recalling, BaseEstimator):
     unstable_patterns_ : array
         The numbers of the stored patterns that are not fixed points.
 
+    References
+    ----------
+    Hopfield (1982), "Neural networks and physical systems with emergent collective computational abilities".
+    Personnaz, Guyon and Dreyfus (1985), "Information storage and retrieval in spin-glass like neural networks".
+    Storkey (1997), "Increasing the capacity of a Hopfield network without sacrificing functionality".
+
     Examples
     --------
     >>> memory = Hopfield().fit([[1, 1, 1, 1, 0, 0, 0, 0], [1, 0, 1, 0, 1, 0, 1, 0]])
@@ -63,17 +88,22 @@ class Hopfield(Recalling, BaseEstimator):
     [1, 1, 1, 1, 0, 0, 0, 0]
     """
 
+    __module__ = "fastnn"
+    _schema = schema.MEMORY
+    _network_: kernels.Network
+    _patterns_: kernels.PatternBits | None
+
     def __init__(
         self,
         rule: str = "projection",
         update: str = "async",
         *,
         temperature: float = 0.0,
-        thresholds: Any = None,
+        thresholds: ArrayLike | None = None,
         max_sweeps: int = 100,
-        n_increments: int | str = "auto",
-        learning_rate: float | str = "auto",
-        random_state: Any = None,
+        n_increments: int | Auto = "auto",
+        learning_rate: float | Auto = "auto",
+        random_state: RandomStateLike = None,
         verbose: bool = False,
         n_threads: int | None = None,
     ) -> None:
@@ -89,8 +119,21 @@ class Hopfield(Recalling, BaseEstimator):
         self.n_threads = n_threads
 
     @classmethod
-    def from_weights(cls, weights: Any, thresholds: Any = None, **arguments: Any) -> Self:
-        """A network with the given symmetric weights, whose diagonal must be zero. It has no stored patterns."""
+    def from_weights(cls, weights: TableLike, thresholds: ArrayLike | None = None, **arguments: Any) -> Self:
+        """A network with the given weights. It has no stored patterns.
+
+        Parameters
+        ----------
+        weights : array or sparse matrix of shape (n_neurons, n_neurons)
+            Symmetric, with a zero diagonal.
+        thresholds : float, array or None
+        **arguments
+            Any others of `Hopfield`.
+
+        Returns
+        -------
+        memory : Hopfield
+        """
         weights = check_weights(weights)
         check_dense_size(n_neurons := weights.shape[0], "A network from weights")
         if weights.diagonal().any():
@@ -101,16 +144,36 @@ class Hopfield(Recalling, BaseEstimator):
         model._patterns_, model.unstable_patterns_ = None, np.empty(0, np.intp)
         return model
 
-    def fit(self, patterns: Any, y: Any = None) -> Self:
-        """Store these patterns, one to a row, in place of any others. Warns if they cannot all be held."""
+    def fit(self, patterns: TableLike, y: VectorLike = None) -> Self:
+        """Store these patterns, one to a row, in place of any others. Warns if they cannot all be held.
+
+        Parameters
+        ----------
+        patterns : array-like of shape (n_patterns, ...)
+        y : ignored
+
+        Returns
+        -------
+        self
+        """
         with all_or_nothing(self):
             states = read_states(patterns, "patterns")
             self._begin(states.form)
             self._store(states.up, self._counts(states, 0))
         return self
 
-    def partial_fit(self, patterns: Any, y: Any = None) -> Self:
-        """Store more patterns."""
+    def partial_fit(self, patterns: TableLike, y: VectorLike = None) -> Self:
+        """Store more patterns.
+
+        Parameters
+        ----------
+        patterns : array-like of shape (n_patterns, ...)
+        y : ignored
+
+        Returns
+        -------
+        self
+        """
         if not self.__sklearn_is_fitted__():
             return self.fit(patterns)
         with all_or_nothing(self, afresh=False):
@@ -118,8 +181,17 @@ class Hopfield(Recalling, BaseEstimator):
             self._store(np.vstack([held, states.up]), np.append(self._counts_, self._counts(states, len(held))))
         return self
 
-    def forget(self, index: Any) -> Self:
-        """Remove the stored pattern with this number, or several. Later ones move up."""
+    def forget(self, index: ArrayLike) -> Self:
+        """Remove stored patterns. Later ones move up.
+
+        Parameters
+        ----------
+        index : int or array of int
+
+        Returns
+        -------
+        self
+        """
         with all_or_nothing(self, afresh=False):
             held, numbers = self._stored(), np.asarray(index)
             if numbers.dtype.kind not in "iu" or not ((-len(held) <= numbers) & (numbers < len(held))).all():
@@ -131,12 +203,14 @@ class Hopfield(Recalling, BaseEstimator):
 
     @property
     def weights_(self) -> np.ndarray:
+        """The matrix of couplings, built when it is asked for."""
         check_fitted(self)
         check_dense_size(self.n_features_in_, "weights_")
         return self._network_.matrix()
 
     @property
     def patterns_(self) -> np.ndarray:
+        """What is stored, as -1 and +1."""
         check_fitted(self)
         words = np.empty((0, 0), np.uint64) if self._patterns_ is None else self._patterns_.words
         return kernels.signs(words, self.n_features_in_).reshape(-1, *self._form_.shape)
@@ -187,3 +261,153 @@ class Hopfield(Recalling, BaseEstimator):
         self.unstable_patterns_ = np.flatnonzero(after.sweeps)
         for fault in faults(patterns, self.unstable_patterns_, rule, n_threads):
             warnings.warn(fault, MemoryWarning, stacklevel=3)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_network_")
+
+    def _dynamics(self) -> dict:
+        return {
+            "synchronous": check_choice("update", self.update, ("async", "sync")) == "sync",
+            "temperature": check_real("temperature", self.temperature),
+            "sweeps": range(check_integer("max_sweeps", self.max_sweeps, 1)),
+            "n_threads": check_threads(self.n_threads),
+        }
+
+    def _read_probes(self, probes: TableLike, clamp: TableLike, missing: TableLike) -> tuple[States, dict]:
+        """The probes, and the arguments of the kernel that have a row for each."""
+        check_fitted(self)
+        states = read_states(probes, "probes", self._form_, True, missing, check_threads(self.n_threads))
+        unknown = np.zeros_like(states.up) if states.unknown is None else states.unknown
+        rows = {"up": states.up, "unknown": unknown}
+        if clamp is True:
+            rows["clamped"] = ~unknown
+        elif clamp is not None and clamp is not False:
+            rows["clamped"] = kernels.pack(read_mask(clamp, "clamp", states.form, len(unknown))) & ~unknown
+        if self.temperature:
+            # The noise follows from the probe itself, so that the rest of its batch cannot matter.
+            seed = self._seed_.to_bytes(8)
+            digests = b"".join(hashlib.blake2b(row.tobytes(), digest_size=8, key=seed).digest() for row in rows["up"])
+            rows["keys"] = np.frombuffer(digests, np.uint64)
+        return states, rows
+
+    def _relax(self, rows: dict) -> kernels.Relaxed:
+        n_probes, dynamics, parts = len(rows["up"]), self._dynamics(), []
+        with progress(n_probes, "Hopfield", "probe", self.verbose) as advance:
+            for start in range(0, n_probes, step := max(200, n_probes // 20) if self.verbose else n_probes):
+                some = {name: array[start : start + step] for name, array in rows.items()}
+                parts.append(kernels.recall(self._network_, thresholds=self.thresholds_, **some, **dynamics))
+                advance(len(some["up"]))
+        return kernels.Relaxed(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def recall(self, probes: TableLike, *, clamp: TableLike = None, missing: TableLike = None) -> np.ndarray:
+        """The state that each probe settles in.
+
+        Parameters
+        ----------
+        probes : array-like of shape (n_probes, ...), or one probe
+        clamp : mask, True or None
+            The neurons that may not change; with True, all the known ones.
+        missing : mask or None
+            The unknown neurons, as NaN in a probe marks them too. Each counts as 0 until its first update.
+
+        Returns
+        -------
+        states : array
+            In the form of the probes.
+        """
+        states, rows = self._read_probes(probes, clamp, missing)
+        return states.like(self._relax(rows).states)
+
+    def report(self, probes: TableLike, *, clamp: TableLike = None, missing: TableLike = None) -> RecallReport:
+        """Recall, and say what happened to each probe.
+
+        Parameters
+        ----------
+        probes : array-like of shape (n_probes, ...), or one probe
+        clamp : mask, True or None
+            The neurons that may not change; with True, all the known ones.
+        missing : mask or None
+            The unknown neurons, as NaN in a probe marks them too. Each counts as 0 until its first update.
+
+        Returns
+        -------
+        report : RecallReport
+            For each probe its `states`, `energies` and `sweeps`; whether it `converged` or is `cycling`; the `pattern`
+            that it equals, perhaps as its `inverse`; whether it is `spurious`; the `nearest` pattern and the `overlap`.
+        """
+        states, rows = self._read_probes(probes, clamp, missing)
+        words, sweeps, outcomes = self._relax(rows)
+        if self._patterns_ is None:
+            nearest, overlap = np.full(len(words), -1), np.zeros(len(words))
+        else:
+            nearest, overlap = nearest_patterns(self._patterns_, words, check_threads(self.n_threads))
+        converged, is_stored = outcomes == kernels.FIXED_POINT, abs(overlap) == 1
+        return RecallReport(
+            states.like(words),
+            self._energies(words),
+            sweeps,
+            converged,
+            cycling=outcomes == kernels.CYCLE,
+            pattern=np.where(is_stored, nearest, -1),
+            inverse=overlap == -1,
+            spurious=converged & ~is_stored & (nearest >= 0),
+            nearest=nearest,
+            overlap=overlap,
+        )
+
+    def _energies(self, words: np.ndarray) -> np.ndarray:
+        energies, n_threads = np.empty(len(words)), check_threads(self.n_threads)
+        for start in range(0, len(words), step := block_rows(self.n_features_in_)):
+            block, own = words[start : start + step], energies[start : start + step]
+            np.divide(self._network_.quadratic_form(block, n_threads), -2, out=own)
+            if self.thresholds_.any():
+                own -= (kernels.signs(block, self.n_features_in_) * self.thresholds_).sum(axis=1)
+        return energies
+
+    def energy(self, states: TableLike) -> np.ndarray | float:
+        """-x'Wx / 2 - x'v for each state, taken as -1 and +1.
+
+        Parameters
+        ----------
+        states : array-like of shape (n_states, ...), or one state
+
+        Returns
+        -------
+        energies : array of shape (n_states,)
+            A number for a single state.
+        """
+        check_fitted(self)
+        read = read_states(states, "states", self._form_, n_threads=check_threads(self.n_threads))
+        return per_state(self._energies(read.up), read.shape, self._form_)
+
+    def energy_path(self, probe: TableLike, *, clamp: TableLike = None) -> np.ndarray:
+        """The energy of one probe, and then after each flip of its recall; under synchronous updates, each sweep.
+
+        Parameters
+        ----------
+        probe : array-like
+        clamp : mask, True or None
+            The neurons that may not change; with True, all the known ones.
+
+        Returns
+        -------
+        energies : array
+        """
+        _, rows = self._read_probes(probe, clamp, None)
+        if len(rows["up"]) > 1 or rows["unknown"].any():
+            raise ValueError("energy_path takes one probe, with no unknown neurons.")
+        dynamics = self._dynamics()
+        n_sweeps = self._relax(rows).sweeps[0]
+        path = [self._energies(rows["up"])]
+        for sweep in range(n_sweeps):
+            before, dynamics["sweeps"] = rows["up"], range(sweep, sweep + 1)
+            rows["up"] = after = kernels.recall(self._network_, thresholds=self.thresholds_, **rows, **dynamics).states
+            if dynamics["synchronous"]:
+                path.append(self._energies(after))
+                continue
+            # Neurons are updated in order, so the state after a flip is the new one up to there and the old one beyond.
+            flips = np.flatnonzero(kernels.unpack(before ^ after, self.n_features_in_))
+            for start in range(0, len(flips), step := block_rows(self.n_features_in_)):
+                done = kernels.pack(np.arange(self.n_features_in_) <= flips[start : start + step, None])
+                path.append(self._energies(after & done | before & ~done))
+        return np.concatenate(path)

@@ -2,19 +2,21 @@
 
 import math
 from time import perf_counter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from ..data.arguments import check_flag, check_integer, check_real, check_threads, is_auto
 from ..data.fitting import draw_seed, progress
-from ..kernels.arrays import kernel_rows
+from ..data.types import Auto, RandomStateLike, TableLike
+from ..kernels.arrays import csr_rows
 from ..kernels.hopfield import Annealer, signs
 from .couplings import check_square, check_thresholds, check_weights
 from .states import Form, read_states
 
-MOST_NEURONS, MOST_SPINS = 2**26, 2**32
+MAX_NEURONS, MAX_SPINS = 2**26, 2**32
 # Temperatures as shares of the fields in a random state, and of those in a local minimum.
 _HOT, _COLD, _HOT_FIELD, _COLD_FIELD = 0.85, 0.16, 0.55, 0.4
 
@@ -34,7 +36,9 @@ class Minima(NamedTuple):
         return float(self.energies.min())
 
 
-def _automatic_temperatures(annealer: Annealer, couplings: Any, thresholds: np.ndarray) -> tuple[float, float]:
+def _automatic_temperatures(
+    annealer: Annealer, couplings: sparse.csr_array, thresholds: np.ndarray
+) -> tuple[float, float]:
     """From where a typical neuron begins to freeze, down to where the weakly held ones have frozen."""
     strengths = np.sqrt(couplings.power(2).sum(axis=1) + thresholds**2)
     if not (is_coupled := strengths > 0).any():
@@ -50,7 +54,7 @@ def _automatic_temperatures(annealer: Annealer, couplings: Any, thresholds: np.n
     )
 
 
-def _given_temperatures(temperature: Any) -> tuple[float, float] | None:
+def _given_temperatures(temperature: tuple[float, float] | Auto) -> tuple[float, float] | None:
     if is_auto(temperature):
         return None
     if np.shape(temperature) != (2,):
@@ -59,7 +63,7 @@ def _given_temperatures(temperature: Any) -> tuple[float, float] | None:
     return first, last
 
 
-def _starts(starts: Any, n_runs: int, n_neurons: int, seed: int) -> np.ndarray:
+def _starts(starts: TableLike, n_runs: int, n_neurons: int, seed: int) -> np.ndarray:
     if starts is None:
         return np.random.default_rng(seed).integers(2, size=(n_runs, n_neurons), dtype=np.int8)
     given = signs(read_states(starts, "starts", Form((n_neurons,))).up, n_neurons)
@@ -68,7 +72,7 @@ def _starts(starts: Any, n_runs: int, n_neurons: int, seed: int) -> np.ndarray:
     return np.broadcast_to(given, (n_runs, n_neurons))
 
 
-def _cool(annealer: Annealer, ends: tuple[float, float], n_sweeps: int, deadline: float, verbose: Any) -> None:
+def _cool(annealer: Annealer, ends: tuple[float, float], n_sweeps: int, deadline: float, verbose: bool) -> None:
     """If the deadline is too near for all the sweeps, those that are left take larger steps down."""
     done, count = 0.0, min(n_sweeps, 1 if deadline < math.inf else annealer.sweeps_per_call)
     stride = 1.0
@@ -89,16 +93,16 @@ def _cool(annealer: Annealer, ends: tuple[float, float], n_sweeps: int, deadline
 
 
 def minimize_energy(
-    weights: Any,
-    thresholds: Any = None,
+    weights: TableLike,
+    thresholds: ArrayLike | None = None,
     n_runs: int = 64,
     n_sweeps: int = 1000,
     *,
     qubo: bool = False,
-    temperature: Any = "auto",
-    starts: Any = None,
+    temperature: tuple[float, float] | Auto = "auto",
+    starts: TableLike = None,
     time_limit: float | None = None,
-    random_state: Any = None,
+    random_state: RandomStateLike = None,
     verbose: bool = False,
     n_threads: int | None = None,
 ) -> Minima:
@@ -126,6 +130,15 @@ def minimize_energy(
     verbose : bool
     n_threads : int or None
 
+    Returns
+    -------
+    minima : Minima
+        Each run's `states` and `energies`, and the `best_state` and `best_energy` among them.
+
+    References
+    ----------
+    Kirkpatrick, Gelatt and Vecchi (1983), "Optimization by simulated annealing".
+
     Examples
     --------
     >>> triangle = [[0, -1, -1], [-1, 0, -1], [-1, -1, 0]]
@@ -137,10 +150,10 @@ def minimize_energy(
     started, n_threads, seed = perf_counter(), check_threads(n_threads), draw_seed(random_state)
     matrix = check_square(weights, "weights") if check_flag("qubo", qubo) else check_weights(weights)
     n_neurons = matrix.shape[0]
-    if n_neurons > MOST_NEURONS or n_neurons * n_runs > MOST_SPINS:
+    if n_neurons > MAX_NEURONS or n_neurons * n_runs > MAX_SPINS:
         raise ValueError(
             f"{n_runs:,} runs of {n_neurons:,} neurons are past the limit of "
-            f"{MOST_NEURONS:,} neurons, or {MOST_SPINS:,} in all runs."
+            f"{MAX_NEURONS:,} neurons, or {MAX_SPINS:,} in all runs."
         )
     linear = check_thresholds(thresholds, n_neurons)
     # For a QUBO, x = (1 + s) / 2.
@@ -153,7 +166,7 @@ def minimize_energy(
     couplings.eliminate_zeros()
     ends = _given_temperatures(temperature)
 
-    annealer = Annealer(kernel_rows(couplings), fields, _starts(starts, n_runs, n_neurons, seed), seed, n_threads)
+    annealer = Annealer(csr_rows(couplings), fields, _starts(starts, n_runs, n_neurons, seed), seed, n_threads)
     if n_sweeps:
         ends = ends or _automatic_temperatures(annealer, couplings, fields)
         _cool(annealer, ends, n_sweeps, started + limit, verbose)

@@ -1,7 +1,7 @@
 """Patterns and probes in the forms that users give them, and back again."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from narwhals.dependencies import is_pandas_series
@@ -9,6 +9,7 @@ from scipy import sparse
 
 from ..data.blocks import blocks
 from ..data.tables import check_names, read_table
+from ..data.types import TableLike
 from ..kernels.arrays import LARGEST_VALUE
 from ..kernels.hopfield import pack, signs, unpack
 from ..kernels.hopfield.bits import HAS_NAN, HAS_NEGATIVE, HAS_OTHER, HAS_ZERO, WORD, pack_floats
@@ -43,7 +44,7 @@ class States(NamedTuple):
         return self.form.given_back(values.astype(self.dtype, copy=False), self.shape)
 
 
-def as_rows(values: Any, name: str, form: Form | None) -> tuple[np.ndarray, tuple[int, ...], Form]:
+def as_rows(values: TableLike, name: str, form: Form | None) -> tuple[np.ndarray, tuple[int, ...], Form]:
     """Numbers with a row for each state, the shape they came in, and their form. Without a `form`, they set it."""
     names, is_series = None, is_pandas_series(values)
     sources = form and form.sources  # An unnamed mask has the order of its probes.
@@ -52,7 +53,7 @@ def as_rows(values: Any, name: str, form: Form | None) -> tuple[np.ndarray, tupl
         check_names(table.names, form and form.names, f"the table of {name}")
         values = table.numbers()[0 if is_series else slice(None)]
         names = table.names
-        sources = table.sources
+        sources = table.original_indices
     if isinstance(values, np.ma.MaskedArray):
         values = np.ma.filled(values.astype(np.float64), np.nan)
     values = values.toarray() if sparse.issparse(values) else np.asarray(values)
@@ -72,11 +73,11 @@ def as_rows(values: Any, name: str, form: Form | None) -> tuple[np.ndarray, tupl
 
 
 def read_states(
-    values: Any,
+    values: TableLike,
     name: str,
     form: Form | None = None,
     allows_unknown: bool = False,
-    missing: Any = None,
+    missing: TableLike = None,
     n_threads: int = 1,
 ) -> States:
     """Check that the values are booleans, 0 and 1, or -1 and +1, with NaN for unknown where that is allowed.
@@ -102,7 +103,7 @@ def read_states(
 def _pack_floats(rows: np.ndarray, n_threads: int) -> tuple[np.ndarray, np.ndarray | None, int]:
     (up, unknown), found = np.empty((2, len(rows), -(-rows.shape[1] // WORD)), np.uint64), 0
     for span, block in blocks(rows, n_threads):
-        found |= pack_floats(block, up[span], unknown[span], n_threads)
+        found |= pack_floats(np.asarray(block), up[span], unknown[span], n_threads)
     return up, unknown, found
 
 
@@ -120,7 +121,7 @@ def _pack_integers(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray | None, int
 
 
 def read_real_states(
-    values: Any, name: str, form: Form | None = None, allows_unknown: bool = False
+    values: TableLike, name: str, form: Form | None = None, allows_unknown: bool = False
 ) -> tuple[np.ndarray, tuple[int, ...], Form]:
     """As `as_rows`, for finite values, and NaN where that is allowed."""
     rows, shape, form = as_rows(values, name, form)
@@ -132,12 +133,12 @@ def read_real_states(
     return rows, shape, form
 
 
-def per_state(values: np.ndarray, shape: tuple[int, ...], form: Form) -> Any:
+def per_state(values: np.ndarray, shape: tuple[int, ...], form: Form) -> np.ndarray | float:
     """A value for each state, or just the number if a single state was given."""
     return float(values[0]) if shape in (form.shape, (math.prod(form.shape),)) else values
 
 
-def read_mask(mask: Any, name: str, form: Form, n_states: int) -> np.ndarray:
+def read_mask(mask: TableLike, name: str, form: Form, n_states: int) -> np.ndarray:
     """A boolean mask with a row for every state, or one for all."""
     rows = as_rows(mask, f"{name} masks", form)[0]
     if len(rows) not in (1, n_states) or not np.isin(rows, (0, 1)).all():

@@ -1,16 +1,21 @@
 """Atomic operations on int64 arrays, by which threads share out work."""
 
 import os
-from typing import Any
+from typing import Any, TypeAlias
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.base import BaseContext
+from numba.core.datamodel import DataModelManager
 from numba.core.imputils import RefType, iternext_impl
+from numba.core.typing import Signature
 from numba.extending import lower_builtin, models, register_model
 
 from .simd.memory import INTP, Memory
 from .simd.tiles import Call, primitive
+
+IterationResult: TypeAlias = Any  # Numba keeps its class private.
 
 
 def _cell(call: Call) -> ir.Value:
@@ -24,14 +29,14 @@ def fetch_add(call: Call) -> ir.Value:
 
 
 @primitive(lambda array, index, expected, new: types.boolean)
-def swap_if(call: Call) -> ir.Value:
+def compare_and_swap(call: Call) -> ir.Value:
     """Set a cell if it holds what is expected, and say whether it did."""
     outcome = call.builder.cmpxchg(_cell(call), call.scalar(2), call.scalar(3), "acq_rel", "acquire")
     return call.builder.extract_value(outcome, 1)
 
 
 @primitive(lambda array, index: types.int64)
-def observe(call: Call) -> ir.Value:
+def atomic_load(call: Call) -> ir.Value:
     """Read a cell, and see all that its last writer had written before it."""
     return call.builder.load_atomic(_cell(call), "acquire", 8)
 
@@ -51,7 +56,7 @@ class _Claims(types.SimpleIteratorType):
 
 @register_model(_Claims)
 class _ClaimsModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, claims: _Claims) -> None:
+    def __init__(self, manager: DataModelManager, claims: _Claims) -> None:
         super().__init__(manager, claims, ir.IntType(64).as_pointer())
 
 
@@ -63,7 +68,9 @@ def claims(call: Call) -> ir.Value:
 
 @lower_builtin("iternext", _Claims)
 @iternext_impl(RefType.UNTRACKED)
-def _claim_next(context: Any, builder: ir.IRBuilder, signature: Any, values: tuple, result: Any) -> None:
+def _claim_next(
+    context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: tuple, result: IterationResult
+) -> None:
     end, block = (builder.load(builder.gep(values[0], [INTP(place)])) for place in (1, 2))
     start = builder.atomic_rmw("add", values[0], block, "acq_rel")
     stop = builder.add(start, block)

@@ -1,8 +1,9 @@
 """Passes over whole tables: the statistics of their columns, and converting their rows."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from .arrays import aligned_zeros, frozen, padded, padded_copy, round_up
 from .atomics import claims
@@ -26,7 +27,7 @@ from .simd import (
 from .threads import run_blocks
 
 _WEIGHT, _ORIGIN, _SUM, _SQUARES, _LOW, _HIGH, _GAPS, _PEAK = range(8)
-_MOST_PARTS, _STRIP_ROWS = 64, 32
+_MAX_PARTS, _STRIP_ROWS = 64, 32
 
 
 class Moments(NamedTuple):
@@ -89,7 +90,7 @@ def _moments_of_parts(
 def column_moments(X: np.ndarray, weights: np.ndarray | None, limits: np.ndarray | None, n_threads: int = 1) -> Moments:
     """Statistics of float rows. Cells outside the two rows of `limits` do not count towards the first three."""
     n_rows, n_columns = X.shape
-    part = max(-(-n_rows // _MOST_PARTS), 256, 50_000 // n_columns)
+    part = max(-(-n_rows // _MAX_PARTS), 256, 50_000 // n_columns)
     shape = (-(-n_rows // part), 8, padded(n_columns, np.float64))
     out = aligned_zeros(shape[0] * shape[1] * shape[2], np.float64).reshape(shape)
     out[:, _LOW], out[:, _HIGH] = np.inf, -np.inf
@@ -112,7 +113,7 @@ def _copy_rows(queue: np.ndarray, X: np.ndarray, out: np.ndarray) -> None:
                 out[row, column] = X[row, column]
 
 
-def float_rows(X: np.ndarray, dtype: Any, n_threads: int = 1) -> np.ndarray:
+def float_rows(X: np.ndarray, dtype: DTypeLike, n_threads: int = 1) -> np.ndarray:
     """X as C-contiguous floats, copied only if it must be."""
     is_large_frame = X.dtype == dtype and not X.flags.c_contiguous and X.size > 100_000 and X.flags.aligned
     if not is_large_frame:

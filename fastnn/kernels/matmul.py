@@ -3,13 +3,12 @@
 BLAS is slower on small matrices, and its threads spin after a large one, which takes cores from the next kernel.
 """
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import DTypeLike
 
 from .arrays import frozen, padded, padded_copy, padded_zeros
 from .atomics import claims
-from .jit import inlined, inner, kernel, pasted
+from .jit import always_inlined, inlined, inner, kernel
 from .simd import (
     TILE_ROWS,
     TILE_VECTORS,
@@ -55,7 +54,7 @@ def _biased(sums: Lanes, bias: Lanes, floor: Lanes) -> Lanes:
     return floor.maximum(sums + bias)
 
 
-@pasted
+@always_inlined
 def _finish(sums: Vectors, out: tuple, n_rows: int, row: int, column: int, finish: int, extra: tuple) -> None:
     at = row * out[2] + column
     if finish == KEEP_WHERE_POSITIVE:
@@ -178,7 +177,7 @@ def matmul_into(left: np.ndarray, right: np.ndarray, out: np.ndarray, n_threads:
     run_blocks(_multiply_blocks, arguments, n_blocks, 1 + int(2e5 // work), work, n_threads)
 
 
-def matmul(left: np.ndarray, right: np.ndarray, n_threads: int = 1, dtype: Any = np.float64) -> np.ndarray:
+def matmul(left: np.ndarray, right: np.ndarray, n_threads: int = 1, dtype: DTypeLike = np.float64) -> np.ndarray:
     """left @ right, for any two matrices."""
     if left.shape[1] != len(right):
         raise ValueError(f"Cannot multiply matrices of shapes {left.shape} and {right.shape}.")

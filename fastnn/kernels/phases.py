@@ -7,13 +7,14 @@ is still free, so one that starts late or has no core holds nobody up.
 import numpy as np
 
 from .arrays import aligned_zeros
-from .atomics import fetch_add, observe, swap_if, yield_core
+from .atomics import atomic_load, compare_and_swap, fetch_add, yield_core
 from .jit import inlined, inner
 
 # Each counter has a cache line: tasks done, threads joined, and then the next phase of each task.
 _LINE = 8
 _DONE, _JOINED, _TASKS = 0, _LINE, 2 * _LINE
 _SPINS_BEFORE_YIELDING = 4000
+NO_TASK = -1
 
 
 def task_board(n_tasks: int) -> np.ndarray:
@@ -29,21 +30,22 @@ def join(board: np.ndarray) -> tuple[int, int]:
 
 @inner
 def next_task(board: np.ndarray, seat: int, phase: int, finished: int, n_phases: int) -> tuple[int, int]:
-    """Report a `finished` task, or -1 at first, and wait for the next phase and task. The task is -1 at the end."""
+    """Report a `finished` task, or `NO_TASK` at first, and wait for the next phase and task, or for the end."""
     n_tasks = (len(board) - _TASKS) // _LINE
     if n_tasks == 1:
-        return phase + 1, 0 if phase + 1 < n_phases else -1
-    if finished >= 0:
+        return phase + 1, 0 if phase + 1 < n_phases else NO_TASK
+    if finished != NO_TASK:
         fetch_add(board, _DONE, 1)
-    tried, spins = -1, 0
+    tried = -1
+    spins = 0
     while True:
-        phase = observe(board, _DONE) // n_tasks
+        phase = atomic_load(board, _DONE) // n_tasks
         if phase >= n_phases:
-            return phase, -1
+            return phase, NO_TASK
         if phase > tried:
             for turn in range(seat, seat + n_tasks):
                 cell = _TASKS + turn % n_tasks * _LINE
-                if observe(board, cell) == phase and swap_if(board, cell, phase, phase + 1):
+                if atomic_load(board, cell) == phase and compare_and_swap(board, cell, phase, phase + 1):
                     return phase, turn % n_tasks
             tried = phase
         spins += 1

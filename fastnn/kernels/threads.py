@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from threading import Event
-from typing import Any
+from threading import Event, get_ident
+from typing import TypeVar
 
 import numba
 import numpy as np
@@ -19,14 +19,18 @@ import numpy as np
 # Work is counted in multiply-adds of the register tile. A core does some 50,000 in a microsecond.
 WORK_PER_THREAD = 5e6
 WORK_PER_CALL = 1e10
-_MOST_HELPERS = 256
+_MAX_HELPERS = 256
+_COMPILE_POLL_SECONDS = 0.01
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 _helpers: ThreadPoolExecutor
 
 
 def _start_afresh() -> None:
     global _helpers
-    _helpers = ThreadPoolExecutor(_MOST_HELPERS, "fastnn")
+    _helpers = ThreadPoolExecutor(_MAX_HELPERS, "fastnn")
 
 
 _start_afresh()
@@ -72,7 +76,7 @@ def thread_count(n_threads: int | None) -> int:
     return numba.get_num_threads()
 
 
-def run_together(kernel: Callable, n_threads: int, *arguments: Any) -> list:
+def run_together(kernel: Callable, n_threads: int, *arguments: object) -> list:
     """Run one call on up to `n_threads` threads, and return what each gave.
 
     The calling thread must be able to finish the work alone.
@@ -115,14 +119,29 @@ def run_blocks(
     return [result for queue in queues for result in run_together(kernel, n_threads, queue, *arguments)]
 
 
-def map_together(function: Callable, items: Sequence, n_threads: int) -> list:
-    """`function` of each item, in order, on up to `n_threads` threads. An error or Ctrl-C in one cancels the others."""
+def map_together(
+    function: Callable[[Item], Result],
+    items: Sequence[Item],
+    n_threads: int,
+    is_compiled: Callable[[], bool] = lambda: True,
+) -> list[Result]:
+    """`function` of each item, in order, on up to `n_threads` threads. An error or Ctrl-C in one cancels the others.
+
+    Only the calling thread hears Ctrl-C, so it works alone until `is_compiled` says that the kernels are.
+    """
     results: list = [None] * len(items)
-    queue, inherited = iter(range(len(items))), _stops.get()
+    queue = iter(range(len(items)))
+    inherited_stops = _stops.get()
+    stop = Event()
+    caller = get_ident()
+    caller_is_done = Event()
 
     def work() -> None:
         try:
-            with larger_job(*inherited, stop):
+            while get_ident() != caller and not is_compiled():
+                if caller_is_done.wait(_COMPILE_POLL_SECONDS):
+                    return
+            with larger_job(*inherited_stops, stop):
                 for index in queue:
                     check_not_cancelled()
                     results[index] = function(items[index])
@@ -130,8 +149,9 @@ def map_together(function: Callable, items: Sequence, n_threads: int) -> list:
             stop.set()
             if not isinstance(error, _Cancelled):
                 raise
+        finally:
+            caller_is_done.set()
 
-    stop = Event()
     try:
         run_together(work, max(1, min(n_threads, len(items))))
     finally:

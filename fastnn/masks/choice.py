@@ -14,7 +14,7 @@ from .terms import FORMS, Terms
 # Penalties, in standard errors of a useless term's pull.
 _STRENGTHS = (1.5, 0.75, 0.35, 0.15, 0.05, 0.01, 0.002)
 _TRIMS = (0.05, 0.15, 0.3)
-_N_FOLDS, _FEWEST_ROWS = 5, 20
+_N_FOLDS, _MIN_ROWS = 5, 20
 _TRAINING_ROWS, _VALIDATION_ROWS, _ENOUGH_VALIDATED = 2000, 20_000, 1500
 _ROWS_PER_MASK = 10
 # How many standard errors a simpler trial may lose by. Splits have the most ways to win by luck.
@@ -80,7 +80,7 @@ class Folds:
         self._ranks, self._is_own, self.is_outlier = np.argsort(order), is_own, is_outlier
         order, everything = order[np.argsort(classes[order], kind="stable")], np.arange(len(classes))
         self.sample = self._training(everything)
-        self.are_too_few = len(classes) < _FEWEST_ROWS or min(is_own.sum(), (~is_own).sum()) < _N_FOLDS
+        self.are_too_few = len(classes) < _MIN_ROWS or min(is_own.sum(), (~is_own).sum()) < _N_FOLDS
         if self.are_too_few:
             self.splits = [(self.sample, everything)]
             return

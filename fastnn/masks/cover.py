@@ -10,7 +10,7 @@ from .outliers import k_means
 from .program import Examples, fit_mask, largest
 from .terms import Terms
 
-_MOST_ROUNDS = 4
+_MAX_ROUNDS = 4
 
 
 class Plan(NamedTuple):
@@ -72,7 +72,7 @@ def _masks_of_parts(terms: Terms, examples: Examples, plan: Plan, seed: int, sta
         return fit_mask(terms, examples, penalty, None if start is None else start[0])[None]
     parts = _first_parts(examples, n_parts, seed) if start is None else _best_masks(terms, examples, start)
     guesses = {} if start is None else dict(enumerate(start))
-    for turn in range(0 if start is None else _MOST_ROUNDS - 2, _MOST_ROUNDS):
+    for turn in range(0 if start is None else _MAX_ROUNDS - 2, _MAX_ROUNDS):
         fitted = []
         for part in np.unique(parts).tolist():
             some = _part_against_others(examples, parts, part)

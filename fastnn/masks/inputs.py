@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..data.encoder import Encoder
+from ..data.encoder import InputEncoder
 from ..data.tables import Table
 from ..kernels.masks import SigmaPi
 from .terms import Terms
@@ -30,16 +30,16 @@ class Inputs(NamedTuple):
     is_binary: np.ndarray
 
 
-def read_inputs(encoder: Encoder, table: Table, kept: np.ndarray) -> Inputs:
+def read_inputs(encoder: InputEncoder, table: Table, kept: np.ndarray) -> Inputs:
     """An empty number counts as about its column's mean, and an empty category as none of them."""
     factors = np.ones((encoder.n_inputs + 1, table.shape[0]))
-    extra = encoder.n_inputs - len(encoder.numeric)
+    extra = encoder.n_inputs - len(encoder.columns.numeric)
     for rows, block in encoder.unscaled_blocks(table):
-        factors[1:, rows] = block.T
+        factors[1:, rows] = np.asarray(block).T
     factors = factors if len(kept) == table.shape[0] else factors[:, kept]
     is_binary = np.array([((row == 0) | (row == 1) | (row != row)).all() for row in factors[1:]])
-    spreads = np.where(is_binary, 0.5, np.append(encoder.standard.divisor, np.ones(extra)))
-    fills = rounded(np.append(encoder.standard.mean, np.zeros(extra)), spreads / 3)
+    spreads = np.where(is_binary, 0.5, np.append(encoder.scaler.divisor, np.ones(extra)))
+    fills = rounded(np.append(encoder.scaler.mean, np.zeros(extra)), spreads / 3)
     centres = np.where(is_binary, 0, fills)
     for row, fill, centre, spread in zip(factors[1:], fills, centres, spreads, strict=True):
         row[:] = np.clip((np.where(row == row, row, fill) - centre) / spread, -_REACH, _REACH)

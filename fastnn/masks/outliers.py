@@ -4,8 +4,8 @@ import numpy as np
 
 from ..kernels.som import NearestUnits, UnitSums
 
-_CLUSTER_ROWS, _MOST_CLUSTERS, _N_CLUSTERINGS = 20, 1000, 3
-_STRAY_SHARE, _RULING_SHARE, _MOST_OF_A_CLASS = 0.2, 0.75, 0.2
+_CLUSTER_ROWS, _MAX_CLUSTERS, _N_CLUSTERINGS = 20, 1000, 3
+_STRAY_SHARE, _RULING_SHARE, _MAX_OF_A_CLASS = 0.2, 0.75, 0.2
 
 
 def k_means(rows: np.ndarray, centres: np.ndarray, n_rounds: int, n_threads: int = 1) -> np.ndarray:
@@ -23,11 +23,11 @@ def find_outliers(rows: np.ndarray, classes: np.ndarray, rng: np.random.Generato
 
     A class that would lose many rows is spread thinly rather than mislabelled, and keeps them all.
     """
-    n_clusters, n_classes = min(len(rows) // _CLUSTER_ROWS, _MOST_CLUSTERS), classes.max() + 1
+    n_clusters, n_classes = min(len(rows) // _CLUSTER_ROWS, _MAX_CLUSTERS), classes.max() + 1
     is_stray = np.full(len(rows), n_clusters > 1)
     for _ in range(_N_CLUSTERINGS * (n_clusters > 1)):
         clusters = k_means(rows, rows[rng.choice(len(rows), n_clusters, replace=False)], 4, n_threads)
         counts = np.bincount(clusters * n_classes + classes, minlength=n_clusters * n_classes).reshape(n_clusters, -1)
         shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
         is_stray &= (shares[clusters, classes] <= _STRAY_SHARE) & (shares.max(axis=1)[clusters] >= _RULING_SHARE)
-    return is_stray & (np.bincount(classes, is_stray) <= _MOST_OF_A_CLASS * np.bincount(classes))[classes]
+    return is_stray & (np.bincount(classes, is_stray) <= _MAX_OF_A_CLASS * np.bincount(classes))[classes]

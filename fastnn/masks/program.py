@@ -17,7 +17,7 @@ from .terms import Terms
 KNOTS = (0.0, 0.15, 0.3, 0.5, 0.8)
 # Programs up to this size are solved whole.
 _WHOLE_EXAMPLES, _WHOLE_TERMS = 500, 130
-_LEAST_HELD, _TOLERANCE = 200, 1e-6
+_MIN_HELD, _TOLERANCE = 200, 1e-6
 
 
 class Examples(NamedTuple):
@@ -80,7 +80,7 @@ def fit_mask(
             fewer = examples.only(np.union1d(order[::4], order[-1:]))
             start = fit_mask(terms, fewer, penalty * fewer.weights.sum() / examples.weights.sum(), None, allowed)
         margins = signs * terms.values(factors, start)
-        count = _LEAST_HELD + int(2 * np.sqrt(len(signs) * np.count_nonzero(start)))
+        count = _MIN_HELD + int(2 * np.sqrt(len(signs) * np.count_nonzero(start)))
         is_held[np.argsort(abs(margins - 1), kind="stable")[count:]] = False
         is_summed = ~is_held & (margins < 1)
     used = allowed

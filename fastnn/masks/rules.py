@@ -3,17 +3,17 @@
 import keyword
 import re
 import unicodedata
-from typing import Any
 
 import numpy as np
 
-from ..data.encoder import Encoder
+from ..data.encoder import InputEncoder
+from ..data.types import ColumnName
 from ..kernels.masks import SigmaPi
 
 _OWN_WORDS = re.compile(r"x|label|empty|missing|max|highest|mask_\d+|__.*")
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: object) -> object:
     return value.item() if isinstance(value, np.generic) else value
 
 
@@ -21,7 +21,7 @@ def _number(value: float) -> str:
     return repr(float(value) + 0).removesuffix(".0")
 
 
-def _column(name: Any) -> str:
+def _column(name: ColumnName) -> str:
     """A name that could be misread is quoted, so that it stays text."""
     is_bare = isinstance(name, str) and name.isidentifier() and unicodedata.is_normalized("NFKC", name)
     return (
@@ -29,12 +29,15 @@ def _column(name: Any) -> str:
     )
 
 
-def _factors(network: SigmaPi, encoder: Encoder) -> list[str]:
-    names = [_plain(encoder.names[column]) for column in encoder.sources()]
-    texts = [_column(name) for name in names[: len(encoder.numeric)]]
-    for column, categories in encoder.categories.items():
+def _factors(network: SigmaPi, encoder: InputEncoder) -> list[str]:
+    names = [_plain(encoder.columns.names[column]) for column in encoder.input_columns()]
+    texts = [_column(name) for name in names[: len(encoder.columns.numeric)]]
+    for column, categories in encoder.columns.categories.items():
         are_numbers = all(re.fullmatch(r"-?(0|[1-9]\d*)(\.\d*[1-9])?", text) for text in categories)
-        texts += [f"({_column(encoder.names[column])} == {text if are_numbers else repr(text)})" for text in categories]
+        texts += [
+            f"({_column(encoder.columns.names[column])} == {text if are_numbers else repr(text)})"
+            for text in categories
+        ]
     texts += [f"missing({name!r})" for name in names[len(texts) :]]
     return [""] + [
         f"({texts[i]} {'-' if centre > 0 else '+'} {_number(abs(centre))})" if centre else texts[i]
@@ -57,14 +60,14 @@ def _mask(network: SigmaPi, unit: int, factors: list[str]) -> str:
     return line if len(line) <= 100 else "\n    ".join([f"mask_{unit + 1} = (", *parts]) + "\n)"
 
 
-def write_rules(network: SigmaPi, encoder: Encoder, classes: np.ndarray) -> str:
+def write_rules(network: SigmaPi, encoder: InputEncoder, classes: np.ndarray) -> str:
     factors = _factors(network, encoder)
     labels = [repr(str(label) if classes.dtype.kind in "mM" else _plain(label)) for label in classes]
     lines = [_mask(network, unit, factors) for unit in range(len(network.owners))]
     fills = [
-        f"{_plain(encoder.names[encoder.numeric[i]])!r}: {_number(fill)}"
+        f"{_plain(encoder.columns.names[encoder.columns.numeric[i]])!r}: {_number(fill)}"
         for i, fill in zip(network.inputs, network.fills, strict=True)
-        if i < len(encoder.numeric)
+        if i < len(encoder.columns.numeric)
     ]
     lines[:0] = [f"empty = {{{', '.join(fills)}}}  # What an empty cell counts as."] * bool(fills)
     owned = [[f"mask_{unit + 1}" for unit in np.flatnonzero(network.owners == c)] for c in range(len(classes))]

@@ -1,232 +1,298 @@
-"""The fit that the classifier and the regressor share."""
+"""What the classifier and the regressor share: the fit, the fitted attributes and the forward pass."""
 
-import copy
-import math
 from abc import ABC, abstractmethod
-from functools import partial
-from typing import Any, Self
+from collections.abc import Callable
+from typing import NamedTuple, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
 
-from ..data.arguments import check_flag, check_sample_weight, check_threads, is_auto
-from ..data.checkpoints import Journal
-from ..data.encoder import Encoder
-from ..data.fitting import all_or_nothing, draw_seed, fixed_seed
-from ..data.parts import LocalParts, Part, Parts
-from ..data.tables import Table, match_columns
-from ..data.targets import check_row_weights, require_targets
-from ..kernels.arrays import kernel_rows
-from ..kernels.mlp import predict
-from ..sources.opening import open_parts
-from .averaging import ClusterCourse
-from .ensemble import train_all
-from .fitted import FittedMLP
-from .lessons import Examples, Job, Targets
-from .networks import Networks
-from .resuming import Resumption, checksum
-from .settings import Settings, check_settings, hidden_sizes
-from .streaming import StoredCourse
+from ..data.arguments import check_flag, check_sample_weight, check_threads
+from ..data.checkpoints import Checkpoint
+from ..data.encoder import InputEncoder, continued_input_encoder, fit_input_encoder
+from ..data.fitting import all_or_nothing, check_fitted, draw_seed, fixed_seed
+from ..data.sources.base import Part, Source
+from ..data.sources.opening import open_source
+from ..data.tables import Names, match_columns, set_columns
+from ..data.target_encoders import TargetEncoder
+from ..data.targets import read_targets
+from ..data.types import FilePath, Matrix, TableLike, VectorLike
+from ..kernels.mlp import ALL_ROWS, predict_rows
+from ..schema import SavedEstimator
+from .attributes import BIASES, WEIGHTS, LayerViews, summarize
+from .backends.choice import backend_for
+from .checkpoints import open_checkpoint
+from .defaults import ProblemSize
+from .examples import ExampleEncoder
+from .hyperparameters import Hyperparameters, hidden_sizes, resolve_hyperparameters
+from .losses import LOSSES
+from .networks import Architecture, Networks, random_networks
+from .state import FittedMLP
+from .training import train_networks
 
-# With bounded inputs and standardised targets, no sound fit has a loss this many times its largest target.
-_LARGEST_SOUND_LOSS = 1e8
+_FLOAT32 = np.dtype(np.float32)
+_FLOAT64 = np.dtype(np.float64)
+# Up to this many multiply-adds, a plain array goes straight to the kernel on the calling thread.
+_DIRECT_WORK = 5e6
+# With clipped inputs and standardised targets, no healthy fit has a loss this many times its largest target.
+_MAX_RELATIVE_LOSS = 1e8
 
 
-def _in_memory(parts: Parts) -> Part | None:
-    return parts.whole if isinstance(parts, LocalParts) and not parts.whole.table.is_stored else None
+class RawRows(NamedTuple):
+    """As the user passed them."""
+
+    X: TableLike
+    y: VectorLike
+    sample_weight: VectorLike
 
 
-def _checked_weights(targets: Targets) -> np.ndarray | None:
-    return None if targets.weights is None else check_row_weights(targets.weights)
-
-
-def has_stochastic_solver(model: Any) -> bool:
+def has_stochastic_solver(model: "BaseMLP") -> bool:
     if model.solver == "lbfgs":
         raise AttributeError("partial_fit needs solver='adam' or 'sgd'.")
     return True
 
 
-class BaseMLP(FittedMLP, BaseEstimator, ABC):
-    """The subclasses store the arguments, and say what the targets mean."""
+class BaseMLP(SavedEstimator, ABC):
+    """A multilayer perceptron (MLP). The subclasses store the arguments, and say what the targets mean."""
 
-    hidden_layer_sizes: Any
-    preprocess: bool
-    early_stopping: bool | str
-    warm_start: bool
-    random_state: Any
-    verbose: bool
+    _state_: FittedMLP
+    # Class defaults, so that the direct path of an unfitted model is simply not taken.
+    _direct_width_ = -1
+    _direct_rows_ = -1
 
     @abstractmethod
-    def _targets(self, y: np.ndarray, n_rows: int, weights: np.ndarray | None, stage: str) -> Targets:
-        """Check and convert y. `stage` is "first", "warm", "stream" or "validation"; only the first learns its form."""
+    def _fit_target_encoder(self, source: Source, previous: FittedMLP | None) -> TargetEncoder:
+        """For `fit`, which has a `previous` state only in a warm start."""
 
     @abstractmethod
-    def _survey_targets(self, parts: Parts, stage: str) -> Targets:
-        """As `_targets` for y in parts, but the result has only a few rows, which stand for all."""
+    def _loss_for(self, target_encoder: TargetEncoder) -> str:
+        """Its name in `LOSSES`."""
 
-    @abstractmethod
-    def _score_outputs(self, outputs: np.ndarray, examples: Examples) -> float:
-        """What `score` would give."""
-
-    def _store_arguments(self, arguments: dict[str, Any]) -> None:
+    def _store_arguments(self, arguments: dict[str, object]) -> None:
         for name in arguments.keys() - {"self"}:
             setattr(self, name, arguments[name])
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         tags.input_tags.allow_nan = self.preprocess is True
         return tags
 
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_state_")
+
     def fit(
         self,
-        X: Any,
-        y: Any = None,
-        sample_weight: Any = None,
+        X: TableLike,
+        y: VectorLike = None,
+        sample_weight: VectorLike = None,
         *,
-        X_val: Any = None,
-        y_val: Any = None,
-        sample_weight_val: Any = None,
-        checkpoint: Any = None,
+        X_val: TableLike = None,
+        y_val: VectorLike = None,
+        sample_weight_val: VectorLike = None,
+        checkpoint: Checkpoint | FilePath | None = None,
     ) -> Self:
-        """Train on X and y. `X_val` and `y_val` give validation curves, and replace the split of `early_stopping`.
+        """Train on X and y.
 
-        With a `Checkpoint` or a path, a fit that was cut short goes on from its last writing. `Chunks` may bring y.
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+        y : array-like of shape (n_rows,) or (n_rows, n_outputs)
+            It may be left out if X is `Chunks` that bring their own.
+        sample_weight : array-like of shape (n_rows,) or None
+        X_val, y_val, sample_weight_val : like the above, or None
+            A validation set. It gives validation curves, and replaces the split of `early_stopping`.
+        checkpoint : Checkpoint, path or None
+            A fit that was cut short goes on from its last writing.
+
+        Returns
+        -------
+        self
         """
         if (X_val is None) != (y_val is None):
             raise ValueError("X_val and y_val must be given together.")
+        validation = None if X_val is None else RawRows(X_val, y_val, sample_weight_val)
         is_warm = check_flag("warm_start", self.warm_start) and self.__sklearn_is_fitted__()
         with all_or_nothing(self, afresh=not is_warm):
-            self._fit(
-                X, y, sample_weight, False, None if X_val is None else (X_val, y_val, sample_weight_val), checkpoint
-            )
+            self._fit(RawRows(X, y, sample_weight), self._fit_target_encoder, validation, checkpoint)
         return self
-
-    def _read(self, X: Any, y: Any, sample_weight: Any, stage: str) -> tuple[Parts, Targets]:
-        parts = open_parts(self, X, y, sample_weight, is_first=stage == "first", is_supervised=True)
-        if (whole := _in_memory(parts)) is None:
-            _checked_weights(targets := self._survey_targets(parts, stage))
-            return parts, targets
-        assert whole.y is not None
-        targets = self._targets(whole.y, parts.shape[0], whole.weights, stage)
-        return LocalParts(whole._replace(weights=_checked_weights(targets))), targets
-
-    def _examples(self, table: Table, targets: Targets, dtype: Any, n_threads: int, copies: bool = False) -> Examples:
-        used = np.arange(table.shape[0]) if targets.weights is None else np.flatnonzero(targets.weights)
-        rows, scaling = self._encoder_.for_training(table, dtype, n_threads, copies)
-        return Examples(rows, scaling, targets.values.astype(dtype), targets.weights, used)
-
-    def _examples_of_part(self, dtype: Any, n_threads: int, some: Part, copies: bool = False) -> Examples:
-        assert some.y is not None
-        targets = self._targets(some.y, len(some.y), some.weights, "validation")
-        return self._examples(some.table, targets, dtype, n_threads, copies)
-
-    def _checksum_of_part(self, some: Part) -> int:
-        return checksum(*self._targets(np.asarray(some.y), some.table.shape[0], some.weights, "validation")[:2])
 
     def _fit(
         self,
-        X: Any,
-        y: Any,
-        sample_weight: Any,
-        is_incremental: bool,
-        validation_set: Any = None,
-        checkpoint: Any = None,
+        rows: RawRows,
+        fit_target_encoder: Callable[[Source, FittedMLP | None], TargetEncoder],
+        validation: RawRows | None = None,
+        checkpoint: Checkpoint | FilePath | None = None,
+        is_incremental: bool = False,
     ) -> None:
-        networks, job = self._job(X, y, sample_weight, is_incremental, validation_set)
-        if job.settings.is_lbfgs and (validation_set is not None or checkpoint is not None):
+        """Every kind of fit: afresh, a warm start, or one epoch of a stream."""
+        previous = self._state_ if self.__sklearn_is_fitted__() else None
+
+        # Validate, and choose the source.
+        source = open_source(self, *rows, is_fitted=previous is not None, is_supervised=True)
+        n_threads = source.threads_for(self.n_threads)
+        if previous is None:
+            set_columns(self, source.shape[1], source.names)
+
+        # Fit the encoders.
+        target_encoder = fit_target_encoder(source, previous)
+        loss = self._loss_for(target_encoder)
+        weighted_source = source.reweighted(target_encoder.row_weights)
+        input_encoder = self._fit_input_encoder(weighted_source, previous, is_incremental, n_threads)
+
+        # Settle the hyperparameters, and the networks to start from.
+        size = ProblemSize(weighted_source.n_weighted, input_encoder.n_inputs, target_encoder.n_outputs)
+        hyperparameters = resolve_hyperparameters(vars(self), loss, size, is_incremental, validation is not None)
+        if hyperparameters.is_lbfgs and (validation is not None or checkpoint is not None):
             raise ValueError("solver='lbfgs' takes neither X_val and y_val nor a checkpoint; leave them out.")
-        parts, resumption, n_threads = job.examples, None, check_threads(self.n_threads)
-        if checkpoint is not None:
-            sums = (
-                parts.map(self._checksum_of_part)
-                if isinstance(parts, Parts)
-                else [checksum(parts.targets, parts.weights)]
-            )
-            held = job.validation and checksum(job.validation.targets, job.validation.weights)
-            described = job.settings, networks.widths, fixed_seed(self.random_state), job.huber, sums, held
-            resumption = Resumption(Journal(checkpoint, described, self._encoder_.scaling), networks)
-        if isinstance(parts, Parts):
-            n_threads = parts.threads_for(self.n_threads)
-            job = self._with_course(job, parts, networks, n_threads)
-        self._adopt(train_all(networks, job, n_threads, self.verbose, resumption))
-
-    def _with_course(self, job: Job, parts: Parts, networks: Networks, n_threads: int) -> Job:
-        bare: Any = copy.copy(self)
-        seed = networks.histories[0].seed
-        vars(bare).pop("_networks_", None)  # Workers need only the encoder and the form of the targets.
-        prepare = partial(bare._examples_of_part, networks.parameters.dtype, n_threads)
-        job = job._replace(score=job.score and bare._score_network, strata=None)
-        if isinstance(parts, LocalParts):
-            return job._replace(examples=StoredCourse(parts, prepare, job, seed))
-        return job._replace(examples=ClusterCourse(parts, prepare, job, seed, self._encoder_.n_inputs))
-
-    def _job(
-        self, X: Any, y: Any, sample_weight: Any, is_incremental: bool, validation_set: tuple | None
-    ) -> tuple[Networks, Job]:
-        """Check and encode everything, and make the networks to train. Rows outside memory stay as their parts."""
-        is_first = not self.__sklearn_is_fitted__()
-        parts, targets = self._read(
-            X, y, sample_weight, "first" if is_first else "stream" if is_incremental else "warm"
-        )
-        whole, n_threads = _in_memory(parts), parts.threads_for(self.n_threads)
-        if is_first:
-            # A network without hidden layers is a linear model, and must extrapolate.
-            clips = hidden_sizes(self.hidden_layer_sizes) != ()
-            enabled, rows = check_flag("preprocess", self.preprocess), whole.table if whole else parts
-            self._encoder_ = Encoder(rows, targets.weights, enabled, clips, is_incremental, n_threads)
-        elif is_incremental and whole:
-            self._encoder_ = self._encoder_.following(whole.table, targets.weights, n_threads)
+        if previous is None and input_encoder.clips:
+            hyperparameters = hyperparameters._replace(max_relative_loss=_MAX_RELATIVE_LOSS)
+        if previous is None:
+            networks = self._initial_networks(size, loss, hyperparameters)
         else:
-            parts.map(self._encoder_.survey, n_threads)
+            networks = self._continued_networks(previous.networks, hyperparameters)
 
-        n_rows = parts.n_weighted
-        settings = check_settings(self, (n_rows, self._encoder_.n_inputs, targets.n_outputs), is_incremental)
-        if is_incremental and settings.early_stopping:
-            raise ValueError("partial_fit does not support early_stopping=True.")
-        networks = self._starting_networks(settings, targets) if is_first else self._continued(settings, is_incremental)
+        # Train.
+        encoder = ExampleEncoder(input_encoder, target_encoder, loss, hyperparameters.dtype, n_threads)
+        validation_set = None if validation is None else encoder.validation_examples(self._read_validation(validation))
+        backend = backend_for(source, encoder, validation_set, hyperparameters, networks.histories[0].seed)
+        checkpoints = None
+        if checkpoint is not None:
+            seed = fixed_seed(self.random_state)
+            checkpoints = open_checkpoint(checkpoint, networks, backend, hyperparameters, input_encoder.scaling, seed)
+        networks = train_networks(networks, backend, hyperparameters, n_threads, self.verbose, checkpoints)
 
-        dtype = networks.parameters.dtype
-        examples = self._examples(whole.table, targets, dtype, n_threads) if whole else parts
-        validation = None if validation_set is None else self._validation(*validation_set, dtype, n_threads)  # type: ignore[call-arg]
-        is_bounded = self._encoder_.clips and is_first
-        loss_limit = _LARGEST_SOUND_LOSS * max(1.0, abs(targets.values).max()) if is_bounded else math.inf
-        loss_share = 1 / targets.n_outputs if targets.output == "identity" else 1.0
-        # The recipe's own early stopping needs only the loss, and scoring would slow a small fit by a fifth.
-        is_scored = validation is not None or settings.monitors_score or not is_auto(self.early_stopping)
-        score = self._score_network if is_scored else None
-        job = Job(
-            settings, examples, validation, targets.strata, score, targets.huber, loss_share, loss_limit, is_incremental
-        )
-        return networks, job
+        self._store(FittedMLP(input_encoder, target_encoder, loss, networks))
 
-    def _validation(self, X: Any, y: Any, sample_weight: Any, dtype: Any, n_threads: int) -> Examples:
-        table = match_columns(self, X)
-        weights = check_sample_weight(sample_weight, table.shape[0])
-        targets = self._targets(require_targets(self, y), table.shape[0], weights, "validation")
-        _checked_weights(targets)
-        self._encoder_.check(table, n_threads)
-        return self._examples(table, targets, dtype, n_threads)
+    def _fit_input_encoder(
+        self, source: Source, previous: FittedMLP | None, is_incremental: bool, n_threads: int
+    ) -> InputEncoder:
+        if previous is not None:
+            return continued_input_encoder(previous.input_encoder, source, is_incremental, n_threads)
+        # A network without hidden layers is a linear model, and must extrapolate.
+        clips = hidden_sizes(self.hidden_layer_sizes) != ()
+        enabled = check_flag("preprocess", self.preprocess)
+        return fit_input_encoder(source, enabled=enabled, clips=clips, is_stream=is_incremental, n_threads=n_threads)
 
-    def _starting_networks(self, settings: Settings, targets: Targets) -> Networks:
-        widths = (self._encoder_.n_inputs, *settings.hidden, targets.n_outputs)
-        is_shared = isinstance(self.random_state, np.random.RandomState)
-        rng = self.random_state if is_shared else np.random.RandomState(draw_seed(self.random_state) % 2**32)
-        return Networks.at_random(widths, settings.activation, targets.output, settings.dtype, settings.n_networks, rng)
+    def _initial_networks(self, size: ProblemSize, loss: str, hyperparameters: Hyperparameters) -> Networks:
+        widths = (size.n_inputs, *hyperparameters.hidden, size.n_outputs)
+        architecture = Architecture(widths, hyperparameters.activation, LOSSES[loss].output)
+        rng = self.random_state
+        if not isinstance(rng, np.random.RandomState):
+            rng = np.random.RandomState(draw_seed(rng) % 2**32)
+        return random_networks(architecture, hyperparameters.dtype, hyperparameters.n_networks, rng)
 
-    def _continued(self, settings: Settings, is_incremental: bool) -> Networks:
-        """A copy of the networks to train further. As in scikit-learn, only `partial_fit` keeps the solver's state."""
-        networks = self._networks_.chosen(range(len(self._networks_)))
-        asked = (hidden_sizes(self.hidden_layer_sizes), settings.activation, settings.dtype)
-        held = (networks.widths[1:-1], networks.activation, networks.parameters.dtype)
-        for name, new, old in zip(("hidden_layer_sizes", "activation", "dtype"), asked, held, strict=True):
-            if new is not None and new != old:
-                raise ValueError(f"Training cannot go on with {name} changed from {old} to {new}. Fit afresh.")
-        if not is_incremental:
+    def _continued_networks(self, networks: Networks, hyperparameters: Hyperparameters) -> Networks:
+        """A copy to train further. As in scikit-learn, only `partial_fit` keeps the solver's state."""
+        before_and_now = {
+            "hidden_layer_sizes": (networks.widths[1:-1], hidden_sizes(self.hidden_layer_sizes)),
+            "activation": (networks.activation, hyperparameters.activation),
+            "dtype": (networks.parameters.dtype, hyperparameters.dtype),
+        }
+        for name, (before, now) in before_and_now.items():
+            if now is not None and now != before:
+                raise ValueError(f"Training cannot go on with {name} changed from {before} to {now}. Fit afresh.")
+        networks = networks.copy()
+        if not hyperparameters.is_incremental:
             networks.restart()
         return networks
 
-    def _score_network(self, network: Networks, examples: Examples) -> float:
-        outputs = np.empty((len(examples.targets), self._n_columns_))
-        predict(kernel_rows(examples.X), examples.scaling, network.layout, network.parameters, outputs)
-        return self._score_outputs(outputs, examples)
+    def _read_validation(self, rows: RawRows) -> Part:
+        table = match_columns(self, rows.X)
+        n_rows = table.shape[0]
+        return Part(table, read_targets(self, rows.y, n_rows), check_sample_weight(rows.sample_weight, n_rows))
+
+    def _store(self, state: FittedMLP) -> None:
+        """Take a fitted state, and set the attributes that follow from it."""
+        self._state_ = state
+        networks = state.networks
+        self._direct_width_ = networks.widths[0] if state.input_encoder.is_plain else -1
+        self._direct_rows_ = max(1, int(_DIRECT_WORK / networks.parameters.size))
+        self.__dict__.update(summarize(networks)._asdict())
+
+    def _with_state(self, state: FittedMLP, names: Names, **changed_arguments: object) -> Self:
+        """A new estimator like this one, fitted as the state says on columns with these names."""
+        model = type(self)(**self.get_params(deep=False) | changed_arguments)
+        set_columns(model, len(state.input_encoder.columns.names), names)
+        model._store(state)
+        return model
+
+    @property
+    def coefs_(self) -> list[np.ndarray]:
+        """Each layer's weights. An average of networks appears as the one wide network that it equals."""
+        return LayerViews(WEIGHTS, self._networks, self._set_networks)
+
+    @coefs_.setter
+    def coefs_(self, arrays: list[np.ndarray]) -> None:
+        self.coefs_[:] = arrays
+
+    @property
+    def intercepts_(self) -> list[np.ndarray]:
+        """Each layer's biases."""
+        return LayerViews(BIASES, self._networks, self._set_networks)
+
+    @intercepts_.setter
+    def intercepts_(self, arrays: list[np.ndarray]) -> None:
+        self.intercepts_[:] = arrays
+
+    def _networks(self) -> Networks:
+        check_fitted(self)
+        return self._state_.networks
+
+    def _set_networks(self, networks: Networks) -> None:
+        self._state_ = self._state_._replace(networks=networks)
+
+    @property
+    def n_parameters_(self) -> int:
+        """The weights and biases that are not zero, in all the networks."""
+        return self._networks().n_parameters
+
+    @property
+    def estimators_(self) -> list[Self]:
+        """A fitted model for each network, sharing its weights with this one."""
+        networks = self._networks()
+        states = [self._state_._replace(networks=networks.member(index)) for index in range(len(networks))]
+        return [self._with_state(state, self._column_names_, n_networks=1) for state in states]
+
+    @property
+    def input_names_(self) -> list[str]:
+        """What each column of `encode(X)` stands for."""
+        check_fitted(self)
+        return self._state_.input_encoder.input_names()
+
+    def encode(self, X: TableLike) -> Matrix:
+        """X as the first layer sees it.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features_in_)
+
+        Returns
+        -------
+        inputs : array of shape (n_rows, len(input_names_))
+            In the network's dtype. Sparse rows stay sparse if the model was fitted on such.
+        """
+        dtype = self._networks().parameters.dtype
+        return self._state_.input_encoder.transform(match_columns(self, X), dtype, check_threads(self.n_threads))
+
+    def _outputs(self, X: TableLike, keeps_float32: bool) -> np.ndarray:
+        """A few plain rows, as a server gets them, skip the checks unless the kernel finds fault with them."""
+        is_direct = (
+            type(X) is np.ndarray
+            and X.ndim == 2
+            and X.shape[1] == self._direct_width_
+            and 0 < len(X) <= self._direct_rows_
+            and (X.dtype is _FLOAT32 or X.dtype is _FLOAT64)
+            and X.flags.carray
+        )
+        if is_direct:
+            input_encoder, target_encoder, _, networks = self._state_
+            rows = X.view()
+            rows.setflags(False)  # A keyword would take a tenth longer.
+            outputs = np.empty((len(X), target_encoder.n_columns), X.dtype if keeps_float32 else _FLOAT64)
+            if predict_rows(ALL_ROWS, rows, None, input_encoder.scaling, networks.layout, networks.parameters, outputs):
+                return outputs
+        check_fitted(self)
+        table = match_columns(self, X)
+        is_float32 = keeps_float32 and table.matrix is not None and table.matrix.dtype == _FLOAT32
+        return self._state_.outputs(table, _FLOAT32 if is_float32 else _FLOAT64, check_threads(self.n_threads))

@@ -1,42 +1,94 @@
-"""The perceptron for classes."""
+"""The multilayer perceptron for classes."""
 
-from typing import Any, Self
+from functools import partial
+from typing import Self
 
 import numpy as np
+from numpy.typing import DTypeLike
 from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
-from sklearn.utils.class_weight import compute_sample_weight
+from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
 from ..data.fitting import all_or_nothing
-from ..data.parts import Part, Parts
-from ..data.targets import class_numbers, class_vector, class_weights, numeric_targets
-from ..sources.opening import gathered, row_by_row
-from .base import BaseMLP, has_stochastic_solver
-from .lessons import Examples, Targets
-
-
-def _label_totals(some: Part) -> tuple[np.ndarray, np.ndarray]:
-    """Each class and its weight; or for several labels a row, the extremes of each."""
-    y = np.asarray(some.y)
-    if y.ndim == 2 and y.shape[1] > 1:
-        return np.array([y.min(axis=0), y.max(axis=0)]), np.ones(2)
-    classes, numbers = class_vector(y, some.table.shape[0])
-    return classes, np.bincount(numbers, some.weights).astype(np.float64)
+from ..data.sources.base import Source
+from ..data.sources.opening import gathered, row_by_row
+from ..data.target_encoders import (
+    ClassEncoder,
+    ClassWeight,
+    MultilabelEncoder,
+    TargetEncoder,
+    count_labels,
+    fit_class_encoder,
+    weighted_class_encoder,
+)
+from ..data.targets import class_indices
+from ..data.types import Auto, RandomStateLike, TableLike, VectorLike
+from . import schema
+from .base import BaseMLP, RawRows, has_stochastic_solver
+from .hyperparameters import LayerSizes
+from .losses import classification_loss
+from .state import FittedMLP
 
 
 class MLPClassifier(ClassifierMixin, BaseMLP):
-    """A multilayer perceptron for two classes, many classes or many labels.
+    """A multilayer perceptron (MLP) for two classes, many classes or many labels.
 
     It takes every argument of `sklearn.neural_network.MLPClassifier`, with the same meaning. Those that default to
-    "auto" follow the size of the data; but once `learning_rate_init`, another schedule or another solver is named,
+    "auto" follow the size of the data; but once `learning_rate_init`, another schedule or another solver is set,
     they take scikit-learn's defaults. X may be an array, a sparse matrix, or a pandas or Polars frame with text,
     categorical and boolean columns and empty cells; a memory map, a Zarr or HDF5 array or `Chunks`; or a Dask array
     or frame.
 
     Parameters
     ----------
+    hidden_layer_sizes : tuple of int, int or "auto"
+        The number of units in each hidden layer. () gives a linear model.
+    activation : {"relu", "tanh", "logistic", "identity"}
+        Of the hidden layers.
+    solver : {"adam", "sgd", "lbfgs"}
+    alpha : float
+        The strength of the L2 penalty, which is divided by the total weight of a batch.
+    batch_size : int or "auto"
+        The rows in each step. L-BFGS takes all of them.
     learning_rate : {"auto", "constant", "cosine", "invscaling", "adaptive"}
+        The schedule of the rate. The cosine rises over the first 5% of the steps, and falls to zero. Only "sgd" has
+        the last two: "invscaling" divides the rate by the rows seen to the power `power_t`, and "adaptive" divides it
+        by 5 whenever progress stalls.
+    learning_rate_init : float or "auto"
+        The rate, or the peak of the cosine.
+    power_t : float
+        The exponent of "invscaling".
+    max_iter : int or "auto"
+        The most epochs in one call, or the most iterations of L-BFGS.
+    shuffle : bool
+        Whether each epoch takes the rows in a new random order.
+    random_state : int, RandomState, Generator or None
+        Of the initialization, the shuffling, the dropout and the validation split.
+    tol : float
+        An epoch must gain this much to count as progress. For L-BFGS, the gradient at which it stops.
+    verbose : bool
+        Show a progress bar.
+    warm_start : bool
+        Whether `fit` goes on from the fitted weights and encoders.
+    momentum : float
+        Of "sgd", from 0 to 1.
+    nesterovs_momentum : bool
+        Whether "sgd" uses Nesterov's form of it.
+    early_stopping : bool or "auto"
+        Hold out rows, stop when they show no progress, and restore each network's best weights.
+    validation_fraction : float or "auto"
+        The share of rows to hold out.
+    beta_1 : float
+        The decay of Adam's mean of the gradient.
+    beta_2 : float or "auto"
+        The decay of Adam's mean of its square.
+    epsilon : float
+        What Adam adds to its denominator.
+    n_iter_no_change : int, infinity or "auto"
+        Training stops after more than this many epochs without progress.
+    max_fun : int
+        The most evaluations of the loss by L-BFGS.
     dropout : float or "auto"
         The share of hidden units dropped in each step.
     weight_decay : float or "auto"
@@ -52,15 +104,36 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
     n_threads : int or None
         By default Numba's thread count. It does not change the result.
     class_weight : dict, "balanced" or None
+        Each class's weight. For several labels a row, a list with a dict for each.
 
     Attributes
     ----------
+    classes_ : array of shape (n_classes,)
     coefs_, intercepts_ : lists of arrays
-        They apply to `encode(X)`.
+        Each layer's weights and biases. They apply to `encode(X)`.
     estimators_ : list
-        Each of the averaged networks.
+        A fitted model for each of the averaged networks.
+    hidden_layer_sizes_ : tuple of int
+    n_networks_, n_layers_, n_outputs_, n_parameters_ : int
+    out_activation_ : str
     loss_curve_, validation_loss_curve_, validation_scores_ : lists
-        A value for each epoch. scikit-learn's other attributes are there too.
+        A mean over the networks for each epoch. The last two are None where they were not recorded.
+    loss_, best_loss_, best_validation_score_ : float
+    n_iter_ : int
+        The epochs of the latest call.
+    t_ : int
+        The rows that a network has learned from, counted at each visit.
+    n_features_in_ : int
+    feature_names_in_ : array of str
+        If the columns had such names.
+    input_names_ : list of str
+        What each input of the first layer stands for.
+
+    References
+    ----------
+    Rumelhart, Hinton and Williams (1986), "Learning representations by back-propagating errors".
+    Kingma and Ba (2015), "Adam: a method for stochastic optimization".
+    Loshchilov and Hutter (2019), "Decoupled weight decay regularization".
 
     Examples
     --------
@@ -70,144 +143,182 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
     True
     """
 
-    class_weight: Any
-    classes_: np.ndarray
+    __module__ = "fastnn"
+    _schema = schema.CLASSIFIER
 
     def __init__(
         self,
-        hidden_layer_sizes: Any = "auto",
+        hidden_layer_sizes: LayerSizes = "auto",
         activation: str = "relu",
         *,
         solver: str = "adam",
         alpha: float = 1e-4,
-        batch_size: int | str = "auto",
+        batch_size: int | Auto = "auto",
         learning_rate: str = "auto",
-        learning_rate_init: float | str = "auto",
+        learning_rate_init: float | Auto = "auto",
         power_t: float = 0.5,
-        max_iter: int | str = "auto",
+        max_iter: int | Auto = "auto",
         shuffle: bool = True,
-        random_state: Any = None,
+        random_state: RandomStateLike = None,
         tol: float = 1e-4,
         verbose: bool = False,
         warm_start: bool = False,
         momentum: float = 0.9,
         nesterovs_momentum: bool = True,
-        early_stopping: bool | str = "auto",
-        validation_fraction: float | str = "auto",
+        early_stopping: bool | Auto = "auto",
+        validation_fraction: float | Auto = "auto",
         beta_1: float = 0.9,
-        beta_2: float | str = "auto",
+        beta_2: float | Auto = "auto",
         epsilon: float = 1e-8,
-        n_iter_no_change: float | str = "auto",
+        n_iter_no_change: float | Auto = "auto",
         max_fun: int = 15000,
-        dropout: float | str = "auto",
-        weight_decay: float | str = "auto",
-        n_networks: int | str = "auto",
+        dropout: float | Auto = "auto",
+        weight_decay: float | Auto = "auto",
+        n_networks: int | Auto = "auto",
         monitor: str = "loss",
         preprocess: bool = True,
-        dtype: Any = "float32",
+        dtype: DTypeLike = "float32",
         n_threads: int | None = None,
-        class_weight: Any = None,
+        class_weight: ClassWeight = None,
     ) -> None:
         self._store_arguments(locals())
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = True
         return tags
 
     @available_if(has_stochastic_solver)
-    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, classes: Any = None) -> Self:
-        """Train for one epoch on these rows. The first call must list all the `classes`."""
-        is_first = not self.__sklearn_is_fitted__()
-        if is_first and classes is None:
-            raise ValueError("classes must be passed on the first call to partial_fit.")
+    def partial_fit(
+        self, X: TableLike, y: VectorLike, sample_weight: VectorLike = None, classes: VectorLike = None
+    ) -> Self:
+        """Train for one epoch on these rows.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+        y : array-like of shape (n_rows,) or (n_rows, n_labels)
+        sample_weight : array-like of shape (n_rows,) or None
+        classes : array-like of shape (n_classes,) or None
+            All the classes that the stream will have. The first call needs them.
+
+        Returns
+        -------
+        self
+        """
         if self.class_weight == "balanced":
             raise ValueError(
                 "partial_fit cannot balance classes that it has not seen yet; give class_weight as a dict."
             )
-        with all_or_nothing(self, afresh=is_first):
-            if classes is not None:
-                given = np.asarray(classes)
-                listed = np.arange(given.shape[1]) if given.ndim == 2 else class_numbers(given, len(given))[0]
-                if not is_first and not np.array_equal(listed, self.classes_):
-                    raise ValueError(
-                        f"classes={listed} is not the same as on last call to partial_fit: {self.classes_}."
-                    )
-                self.classes_ = listed
-            self._fit(X, y, sample_weight, is_incremental=True)
+        fit_target_encoder = partial(self._stream_target_encoder, self._stream_classes(classes))
+        with all_or_nothing(self, afresh=not self.__sklearn_is_fitted__()):
+            self._fit(RawRows(X, y, sample_weight), fit_target_encoder, is_incremental=True)
         return self
 
     @row_by_row
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """The probability of each class, or of each label."""
+    def predict_proba(self, X: TableLike) -> np.ndarray:
+        """The probability of each class, or of each label.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features_in_)
+
+        Returns
+        -------
+        probabilities : array of shape (n_rows, n_classes)
+            In the order of `classes_`; float32 if X is.
+        """
         return self._outputs(X, True)
 
     @row_by_row
-    def predict_log_proba(self, X: Any) -> np.ndarray:
+    def predict_log_proba(self, X: TableLike) -> np.ndarray:
+        """The logarithm of `predict_proba`.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features_in_)
+
+        Returns
+        -------
+        log_probabilities : array of shape (n_rows, n_classes)
+        """
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X))
 
     @row_by_row
-    def predict(self, X: Any) -> np.ndarray:
-        probabilities = self._outputs(X, True)
-        return (
-            (probabilities > 0.5).astype(int) if self._is_multilabel_ else self.classes_[probabilities.argmax(axis=1)]
-        )
+    def predict(self, X: TableLike) -> np.ndarray:
+        """The likeliest class, or each label whose probability is over a half.
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy."""
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features_in_)
+
+        Returns
+        -------
+        y : array of shape (n_rows,) or (n_rows, n_labels)
+        """
+        probabilities = self._outputs(X, True)
+        return self._state_.target_encoder.predictions(probabilities)
+
+    def score(self, X: TableLike, y: VectorLike, sample_weight: VectorLike = None) -> float:
+        """The accuracy.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features_in_)
+        y : array-like of shape (n_rows,) or (n_rows, n_labels)
+        sample_weight : array-like of shape (n_rows,) or None
+
+        Returns
+        -------
+        accuracy : float
+            With several labels, a row is right only if all are.
+        """
         return accuracy_score(gathered(y), gathered(self.predict(X)), sample_weight=gathered(sample_weight))
 
-    def _targets(self, y: np.ndarray, n_rows: int, weights: np.ndarray | None, stage: str) -> Targets:
-        is_multilabel = y.ndim == 2 and y.shape[1] > 1
-        if stage == "first":
-            self._is_multilabel_ = is_multilabel
-        elif is_multilabel != self._is_multilabel_:
-            raise ValueError(f"y has shape {y.shape}, unlike the labels that the model was fitted on.")
-        targets = (
-            self._label_targets(y, n_rows, weights) if is_multilabel else self._class_targets(y, n_rows, weights, stage)
-        )
-        self._n_columns_ = len(self.classes_)
-        return targets
-
-    def _survey_targets(self, parts: Parts, stage: str) -> Targets:
-        labels, totals = map(np.concatenate, zip(*parts.map(_label_totals), strict=True))
-        if labels.ndim == 2 and self.class_weight == "balanced":
+    def _fit_target_encoder(self, source: Source, previous: FittedMLP | None) -> TargetEncoder:
+        n_labels = count_labels(source)
+        if previous is not None and isinstance(previous.target_encoder, MultilabelEncoder):
+            return MultilabelEncoder(self.classes_, self.class_weight)
+        if previous is None and n_labels > 1:
+            return MultilabelEncoder(np.arange(n_labels), self.class_weight)
+        if n_labels > 1:
+            raise ValueError(f"y has {n_labels} columns, unlike the labels that the model was fitted on.")
+        encoder = fit_class_encoder(source, self.class_weight)
+        if previous is None:
+            return encoder
+        if encoder.classes.tolist() != self.classes_.tolist():
             raise ValueError(
-                "Several labels a row can be balanced only in memory; give class_weight as a list of dicts."
+                f"warm_start needs y to have the same classes as before, {self.classes_.tolist()}; "
+                f"got {encoder.classes.tolist()}."
             )
-        return self._targets(labels, len(labels), totals, stage)
+        return ClassEncoder(self.classes_, encoder.class_weights)
 
-    def _label_targets(self, y: np.ndarray, n_rows: int, weights: np.ndarray | None) -> Targets:
-        values = numeric_targets(y, n_rows)
-        if not ((values == 0) | (values == 1)).all():
-            raise ValueError(
-                "Unknown label type: y with several columns must hold only 0 and 1, a column for each label."
-            )
-        self.classes_ = getattr(self, "classes_", np.arange(y.shape[1]))
-        if len(self.classes_) != y.shape[1]:
-            raise ValueError(f"y has {y.shape[1]} labels, but the model has {len(self.classes_)}.")
-        if self.class_weight is not None:
-            weights = compute_sample_weight(self.class_weight, y) * (1 if weights is None else weights)
-        return Targets(values, weights, "logistic", y.shape[1])
+    def _stream_classes(self, classes: VectorLike) -> np.ndarray:
+        is_first = not self.__sklearn_is_fitted__()
+        if classes is None:
+            if is_first:
+                raise ValueError("classes must be passed on the first call to partial_fit.")
+            return self.classes_
+        given = np.asarray(classes)
+        listed = np.arange(given.shape[1]) if given.ndim == 2 else class_indices(given)[0]
+        if not is_first and not np.array_equal(listed, self.classes_):
+            raise ValueError(f"classes={listed} is not the same as on last call to partial_fit: {self.classes_}.")
+        return listed
 
-    def _class_targets(self, y: np.ndarray, n_rows: int, weights: np.ndarray | None, stage: str) -> Targets:
-        present, numbers = class_vector(y, n_rows)
-        self.classes_ = classes = getattr(self, "classes_", present)
-        if classes is not present:
-            places = {label: place for place, label in enumerate(classes.tolist())}
-            if new := [label for label in present.tolist() if label not in places]:
-                raise ValueError(f"y has classes {new} that are not among the model's, {classes.tolist()}.")
-            if stage == "warm" and len(present) < len(classes):
-                raise ValueError(f"warm_start needs y to have the same classes as before: {classes.tolist()}.")
-            numbers = np.array([places[label] for label in present.tolist()])[numbers]
-        if self.class_weight is not None:
-            if self.class_weight != "balanced" or stage != "validation":
-                self._class_weights_ = class_weights(self.class_weight, classes, numbers, weights)
-            weights = self._class_weights_[numbers] * (1 if weights is None else weights)
-        output = ("logistic", 1) if len(classes) == 2 else ("softmax", len(classes))
-        return Targets(numbers[:, None], weights, *output, strata=numbers)
+    def _stream_target_encoder(self, classes: np.ndarray, source: Source, previous: FittedMLP | None) -> TargetEncoder:
+        if previous is None:
+            is_multilabel = count_labels(source) > 1
+        else:
+            is_multilabel = isinstance(previous.target_encoder, MultilabelEncoder)
+        if is_multilabel:
+            return MultilabelEncoder(classes, self.class_weight)
+        return weighted_class_encoder(classes, self.class_weight)
 
-    def _score_outputs(self, outputs: np.ndarray, examples: Examples) -> float:
-        chosen = outputs > 0.5 if self._is_multilabel_ else outputs.argmax(axis=1)[:, None]
-        return float(np.average((chosen == examples.targets).all(axis=1), weights=examples.weights))
+    def _loss_for(self, target_encoder: TargetEncoder) -> str:
+        return classification_loss(target_encoder)
+
+    def _store(self, state: FittedMLP) -> None:
+        super()._store(state)
+        assert isinstance(state.target_encoder, ClassEncoder | MultilabelEncoder)
+        self.classes_ = state.target_encoder.classes

@@ -1,39 +1,106 @@
-"""The perceptron for numbers."""
+"""The multilayer perceptron for numbers."""
 
-import math
-from collections.abc import Callable
-from functools import partial
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from numpy.typing import DTypeLike
 from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
+from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
-from ..data.arguments import check_choice, check_real
+from ..data.arguments import check_choice
 from ..data.fitting import all_or_nothing
-from ..data.parts import Part, Parts
-from ..data.standardizing import Standard, trimmed_standard
-from ..data.statistics import ColumnStatistics, column_statistics, merged
-from ..data.targets import numeric_targets
-from ..sources.opening import gathered, row_by_row
-from .base import BaseMLP, has_stochastic_solver
-from .lessons import Examples, Targets
-
-
-def _target_statistics(some: Part, limits: np.ndarray | None) -> ColumnStatistics:
-    return column_statistics(numeric_targets(np.asarray(some.y), some.table.shape[0]), some.weights, limits=limits)
+from ..data.sources.base import Source
+from ..data.sources.opening import gathered, row_by_row
+from ..data.target_encoders import (
+    NumberEncoder,
+    TargetEncoder,
+    TargetScaling,
+    fit_number_encoder,
+    updated_number_encoder,
+)
+from ..data.types import Auto, RandomStateLike, TableLike, VectorLike
+from . import schema
+from .base import BaseMLP, RawRows, has_stochastic_solver
+from .hyperparameters import LayerSizes
+from .losses import LOSSES, REGRESSION_LOSSES
+from .state import FittedMLP
 
 
 class MLPRegressor(RegressorMixin, BaseMLP):
-    """A multilayer perceptron for one or several numeric targets.
+    """A multilayer perceptron (MLP) for one or several numeric targets.
 
-    It takes every argument of `sklearn.neural_network.MLPRegressor`, and those that `MLPClassifier` adds but for
-    `class_weight`.
+    It takes every argument of `sklearn.neural_network.MLPRegressor`, with the same meaning. Those that default to
+    "auto" follow the size of the data; but once `learning_rate_init`, another schedule or another solver is set,
+    they take scikit-learn's defaults. X may be an array, a sparse matrix, or a pandas or Polars frame with text,
+    categorical and boolean columns and empty cells; a memory map, a Zarr or HDF5 array or `Chunks`; or a Dask array
+    or frame.
 
     Parameters
     ----------
     loss : {"squared_error", "poisson", "huber"}
+    hidden_layer_sizes : tuple of int, int or "auto"
+        The number of units in each hidden layer. () gives a linear model.
+    activation : {"relu", "tanh", "logistic", "identity"}
+        Of the hidden layers.
+    solver : {"adam", "sgd", "lbfgs"}
+    alpha : float
+        The strength of the L2 penalty, which is divided by the total weight of a batch.
+    batch_size : int or "auto"
+        The rows in each step. L-BFGS takes all of them.
+    learning_rate : {"auto", "constant", "cosine", "invscaling", "adaptive"}
+        The schedule of the rate. The cosine rises over the first 5% of the steps, and falls to zero. Only "sgd" has
+        the last two: "invscaling" divides the rate by the rows seen to the power `power_t`, and "adaptive" divides it
+        by 5 whenever progress stalls.
+    learning_rate_init : float or "auto"
+        The rate, or the peak of the cosine.
+    power_t : float
+        The exponent of "invscaling".
+    max_iter : int or "auto"
+        The most epochs in one call, or the most iterations of L-BFGS.
+    shuffle : bool
+        Whether each epoch takes the rows in a new random order.
+    random_state : int, RandomState, Generator or None
+        Of the initialization, the shuffling, the dropout and the validation split.
+    tol : float
+        An epoch must gain this much to count as progress. For L-BFGS, the gradient at which it stops.
+    verbose : bool
+        Show a progress bar.
+    warm_start : bool
+        Whether `fit` goes on from the fitted weights and encoders.
+    momentum : float
+        Of "sgd", from 0 to 1.
+    nesterovs_momentum : bool
+        Whether "sgd" uses Nesterov's form of it.
+    early_stopping : bool or "auto"
+        Hold out rows, stop when they show no progress, and restore each network's best weights.
+    validation_fraction : float or "auto"
+        The share of rows to hold out.
+    beta_1 : float
+        The decay of Adam's mean of the gradient.
+    beta_2 : float or "auto"
+        The decay of Adam's mean of its square.
+    epsilon : float
+        What Adam adds to its denominator.
+    n_iter_no_change : int, infinity or "auto"
+        Training stops after more than this many epochs without progress.
+    max_fun : int
+        The most evaluations of the loss by L-BFGS.
+    dropout : float or "auto"
+        The share of hidden units dropped in each step.
+    weight_decay : float or "auto"
+        Each step shrinks the weights by this times the rate, apart from the gradient.
+    n_networks : int or "auto"
+        How many networks to train and average. With `hidden_layer_sizes` given, "auto" means 1.
+    monitor : {"loss", "score"}
+        What early stopping watches.
+    preprocess : bool
+        Encode and scale the table inside the model; see `encode`.
+    dtype : {"float32", "float64"}
+        The precision of the network. L-BFGS always uses float64.
+    n_threads : int or None
+        By default Numba's thread count. It does not change the result.
     huber_delta : float
         Where Huber's loss turns linear: in deviations of the target, or without `preprocess` in its units.
 
@@ -41,128 +108,163 @@ class MLPRegressor(RegressorMixin, BaseMLP):
     ----------
     target_mean_, target_scale_ : arrays of shape (n_outputs,)
         A prediction is the network's output times the scale, plus the mean. Losses are those of the scaled targets.
+    coefs_, intercepts_ : lists of arrays
+        Each layer's weights and biases. They apply to `encode(X)`.
+    estimators_ : list
+        A fitted model for each of the averaged networks.
+    hidden_layer_sizes_ : tuple of int
+    n_networks_, n_layers_, n_outputs_, n_parameters_ : int
+    out_activation_ : str
+    loss_curve_, validation_loss_curve_, validation_scores_ : lists
+        A mean over the networks for each epoch. The last two are None where they were not recorded.
+    loss_, best_loss_, best_validation_score_ : float
+    n_iter_ : int
+        The epochs of the latest call.
+    t_ : int
+        The rows that a network has learned from, counted at each visit.
+    n_features_in_ : int
+    feature_names_in_ : array of str
+        If the columns had such names.
+    input_names_ : list of str
+        What each input of the first layer stands for.
+
+    References
+    ----------
+    Rumelhart, Hinton and Williams (1986), "Learning representations by back-propagating errors".
+    Kingma and Ba (2015), "Adam: a method for stochastic optimization".
+    Loshchilov and Hutter (2019), "Decoupled weight decay regularization".
 
     Examples
     --------
+    >>> import numpy as np
     >>> X = np.linspace(-3, 3, 500)[:, None]
     >>> MLPRegressor(random_state=0).fit(X, np.sin(X[:, 0])).score(X, np.sin(X[:, 0])) > 0.98
     True
     """
 
-    loss: str
-    huber_delta: float
+    __module__ = "fastnn"
+    _schema = schema.REGRESSOR
 
     def __init__(
         self,
         loss: str = "squared_error",
-        hidden_layer_sizes: Any = "auto",
+        hidden_layer_sizes: LayerSizes = "auto",
         activation: str = "relu",
         *,
         solver: str = "adam",
         alpha: float = 1e-4,
-        batch_size: int | str = "auto",
+        batch_size: int | Auto = "auto",
         learning_rate: str = "auto",
-        learning_rate_init: float | str = "auto",
+        learning_rate_init: float | Auto = "auto",
         power_t: float = 0.5,
-        max_iter: int | str = "auto",
+        max_iter: int | Auto = "auto",
         shuffle: bool = True,
-        random_state: Any = None,
+        random_state: RandomStateLike = None,
         tol: float = 1e-4,
         verbose: bool = False,
         warm_start: bool = False,
         momentum: float = 0.9,
         nesterovs_momentum: bool = True,
-        early_stopping: bool | str = "auto",
-        validation_fraction: float | str = "auto",
+        early_stopping: bool | Auto = "auto",
+        validation_fraction: float | Auto = "auto",
         beta_1: float = 0.9,
-        beta_2: float | str = "auto",
+        beta_2: float | Auto = "auto",
         epsilon: float = 1e-8,
-        n_iter_no_change: float | str = "auto",
+        n_iter_no_change: float | Auto = "auto",
         max_fun: int = 15000,
-        dropout: float | str = "auto",
-        weight_decay: float | str = "auto",
-        n_networks: int | str = "auto",
+        dropout: float | Auto = "auto",
+        weight_decay: float | Auto = "auto",
+        n_networks: int | Auto = "auto",
         monitor: str = "loss",
         preprocess: bool = True,
-        dtype: Any = "float32",
+        dtype: DTypeLike = "float32",
         n_threads: int | None = None,
         huber_delta: float = 1.0,
     ) -> None:
         self._store_arguments(locals())
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         return tags
 
     @available_if(has_stochastic_solver)
-    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Train for one epoch on these rows."""
+    def partial_fit(self, X: TableLike, y: VectorLike, sample_weight: VectorLike = None) -> Self:
+        """Train for one epoch on these rows.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+        y : array-like of shape (n_rows,) or (n_rows, n_outputs)
+        sample_weight : array-like of shape (n_rows,) or None
+
+        Returns
+        -------
+        self
+        """
         with all_or_nothing(self, afresh=not self.__sklearn_is_fitted__()):
-            self._fit(X, y, sample_weight, is_incremental=True)
+            self._fit(RawRows(X, y, sample_weight), self._stream_target_encoder, is_incremental=True)
         return self
 
     @row_by_row
-    def predict(self, X: Any) -> np.ndarray:
-        predictions = self._outputs(X, False)
-        predictions *= self.target_scale_
-        predictions += self.target_mean_
-        return predictions[:, 0] if self._n_columns_ == 1 else predictions
+    def predict(self, X: TableLike) -> np.ndarray:
+        """The prediction for each row, in the units of y.
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R squared."""
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features_in_)
+
+        Returns
+        -------
+        y : float64 array of shape (n_rows,) or (n_rows, n_outputs)
+        """
+        outputs = self._outputs(X, False)
+        return self._state_.target_encoder.predictions(outputs)
+
+    def score(self, X: TableLike, y: VectorLike, sample_weight: VectorLike = None) -> float:
+        """The coefficient of determination.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features_in_)
+        y : array-like of shape (n_rows,) or (n_rows, n_outputs)
+        sample_weight : array-like of shape (n_rows,) or None
+
+        Returns
+        -------
+        r_squared : float
+            The mean over the outputs.
+        """
         return r2_score(gathered(y), gathered(self.predict(X)), sample_weight=gathered(sample_weight))
 
-    def _targets(self, y: np.ndarray, n_rows: int, weights: np.ndarray | None, stage: str) -> Targets:
-        values = numeric_targets(y, n_rows)
-        if stage == "first":
-            self._learn_scale(partial(column_statistics, values, weights, int))
-        targets = self._scaled(values, weights, stage)
-        if stage == "stream" and not self._encoder_.is_settled:
-            self._scale_targets(self._target_standard_.following(values, weights, self._encoder_.n_rows))
-            return self._scaled(values, weights, stage)
-        return targets
+    def _fit_target_encoder(self, source: Source, previous: FittedMLP | None) -> TargetEncoder:
+        if previous is None:
+            return fit_number_encoder(source, self._target_scaling())
+        if LOSSES[self._checked_loss()].output != previous.networks.output:
+            raise ValueError(
+                f"Training cannot go on with the loss changed from {previous.loss!r} to {self.loss!r}. Fit afresh."
+            )
+        return previous.target_encoder
 
-    def _survey_targets(self, parts: Parts, stage: str) -> Targets:
-        def within(limits: np.ndarray | None) -> ColumnStatistics:
-            return merged(parts.map(_target_statistics, limits))
+    def _stream_target_encoder(self, source: Source, previous: FittedMLP | None) -> TargetEncoder:
+        """It follows the stream for as long as the input encoder does."""
+        encoder = self._fit_target_encoder(source, previous)
+        if previous is None or previous.input_encoder.is_settled:
+            return encoder
+        assert isinstance(encoder, NumberEncoder)
+        return updated_number_encoder(encoder, source, self._target_scaling(), previous.input_encoder.n_rows)
 
-        return self._scaled((self._learn_scale(within) if stage == "first" else within(None)).bounds, None, stage)
+    def _checked_loss(self) -> str:
+        return check_choice("loss", self.loss, REGRESSION_LOSSES)
 
-    def _learn_scale(self, within: Callable[[Any], ColumnStatistics]) -> ColumnStatistics:
-        """`within` gives the statistics of the targets between limits, or with None of all."""
-        statistics = within(None)
-        self._n_columns_ = len(statistics.mean)
-        self._scale_targets(trimmed_standard(statistics, within) if self.loss == "huber" else Standard(*statistics[:3]))
-        return statistics
+    def _target_scaling(self) -> TargetScaling:
+        return LOSSES[self._checked_loss()].target_scaling if self.preprocess else "none"
 
-    def _scaled(self, values: np.ndarray, weights: np.ndarray | None, stage: str) -> Targets:
-        loss = check_choice("loss", self.loss, ("squared_error", "poisson", "huber"))
-        huber = check_real("huber_delta", self.huber_delta, 0, math.inf, "()")
-        output = "exp" if loss == "poisson" else "identity"
-        if loss == "poisson" and values.min() < 0:
-            raise ValueError("loss='poisson' needs targets that are not negative.")
-        if values.shape[1] != self._n_columns_:
-            raise ValueError(f"y has {values.shape[1]} columns, but the model has {self._n_columns_} outputs.")
-        if stage in ("warm", "stream") and output != self.out_activation_:
-            raise ValueError("Training cannot go on with the loss changed to or from 'poisson'. Fit afresh.")
-        scaled = (values - self.target_mean_) / self.target_scale_
-        return Targets(scaled, weights, output, values.shape[1], huber=huber if loss == "huber" else math.inf)
+    def _loss_for(self, target_encoder: TargetEncoder) -> str:
+        return self._checked_loss()
 
-    def _scale_targets(self, standard: Standard) -> None:
-        self._target_standard_, zeros = standard, np.zeros(self._n_columns_)
-        if not self.preprocess:
-            self.target_mean_, self.target_scale_ = zeros, zeros + 1
-        elif self.loss == "poisson":
-            self.target_mean_, self.target_scale_ = zeros, np.where(standard.mean > 0, standard.mean, 1)
-        else:
-            self.target_mean_, self.target_scale_ = standard.mean, standard.divisor
-
-    def _score_outputs(self, outputs: np.ndarray, examples: Examples) -> float:
-        def mean(values: np.ndarray) -> np.ndarray:
-            return np.average(values, axis=0, weights=examples.weights)
-
-        # r2_score would cost more than a small epoch.
-        errors = mean((outputs - examples.targets) ** 2)
-        spread = mean((examples.targets - mean(examples.targets)) ** 2)
-        return float(np.mean(1 - errors / np.where(spread > 0, spread, 1)))
+    def _store(self, state: FittedMLP) -> None:
+        super()._store(state)
+        assert isinstance(state.target_encoder, NumberEncoder)
+        self.target_mean_ = state.target_encoder.mean
+        self.target_scale_ = state.target_encoder.scale

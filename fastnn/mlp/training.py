@@ -1,99 +1,89 @@
-"""One network's loop over epochs: its schedule, validation and stopping."""
+"""Training all the networks of a model, side by side on its threads."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+import warnings
+from functools import partial
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
-from .lessons import Job, Lessons, lessons_for
-from .networks import History, Networks
-from .settings import Settings
+from ..data.fitting import Advance, progress
+from ..kernels.threads import is_in_larger_job, map_together
+from .backends.base import Backend
+from .checkpoints import NetworkCheckpoints
+from .epochs import Callbacks, check_not_diverged, train_by_epochs
+from .hyperparameters import Hyperparameters
+from .lbfgs import train_by_lbfgs
+from .networks import Networks
 
-_SMALLEST_RATE = 1e-6
-# A stream keeps this many of its latest losses, so that the model does not grow.
-_STREAM_LOSSES = 100
-
-
-class Watch(NamedTuple):
-    """How a network's training is observed. `poll` raises if it must stop, and `keep` sees it after whole epochs."""
-
-    poll: Callable[[], None] = lambda: None
-    advance: Callable[..., None] = lambda n=1, **figures: None
-    keep: Callable[[np.ndarray | None], None] = lambda best: None
+_CALLER_OF_FIT = 4
 
 
-def check_not_diverged(is_sound: Any) -> None:
-    if not is_sound:
-        raise ValueError("Training diverged: the loss or the weights grew without bound. Lower learning_rate_init.")
+def train_networks(
+    networks: Networks,
+    backend: Backend,
+    hyperparameters: Hyperparameters,
+    n_threads: int,
+    verbose: bool = False,
+    checkpoints: NetworkCheckpoints | None = None,
+) -> Networks:
+    """Train in place. After Ctrl-C, returns the networks that have finished a fit, or else those that have begun."""
+    n_side_by_side, n_threads_each = backend.share_threads(len(networks), n_threads)
+    trained_before = {index for index, history in enumerate(networks.histories) if history.n_rows}
+    converged: dict[int, bool] = {}
 
+    def train(advance: Advance, index: int) -> None:
+        network = networks.member(index)
+        if hyperparameters.is_lbfgs:
+            converged[index] = train_by_lbfgs(network, backend, hyperparameters, n_threads_each, advance)
+        elif checkpoints is None:
+            converged[index] = train_by_epochs(network, backend, hyperparameters, n_threads_each, Callbacks(advance))
+        else:
+            converged[index] = _resume(network, backend, hyperparameters, n_threads_each, advance, checkpoints, index)
 
-def _note_progress(history: History, value: float, best: float, tol: float) -> None:
-    history.n_stalled = history.n_stalled + 1 if value > best - tol else 0
-
-
-def _validate(history: History, settings: Settings, lessons: Lessons) -> bool:
-    """Extend the validation curves, and say whether these are the best weights so far."""
-    loss, score = lessons.validate()
-    history.validation_losses.append(loss)
-    if score is not None:
-        history.validation_scores.append(score)
-    value = -score if score is not None and settings.monitors_score else loss
-    if settings.early_stopping:
-        _note_progress(history, value, history.best_validation, settings.tol)
-    if is_best := value < history.best_validation:
-        history.best_validation, history.best_validation_score = value, score
-    return is_best
-
-
-def _should_stop(history: History, settings: Settings) -> bool:
-    """Move the rate along its schedule, and say whether progress has ended."""
-    if settings.schedule == "invscaling":
-        history.rate_factor = (history.n_rows + 1) ** -settings.power_t
-    if history.n_stalled <= settings.patience:
-        return False
-    if settings.schedule == "adaptive" and settings.solver.rate * history.rate_factor > _SMALLEST_RATE:
-        history.rate_factor /= 5
-        history.n_stalled = 0
-        return False
-    return True
-
-
-def train(
-    network: Networks, job: Job, n_threads: int, watch: Watch, epoch: int = 0, best: np.ndarray | None = None
-) -> bool:
-    """Train one network in place from this epoch on, and say whether it finished rather than ran out of epochs."""
-    history = network.histories[0]
-    settings = job.settings
-    lessons = lessons_for(network, job, n_threads, watch.poll)
-    n_epochs, per_epoch = 1 if job.is_incremental else settings.max_iter, lessons.steps_per_epoch
-    solver = settings.solver._replace(cosine_steps=n_epochs * per_epoch * (settings.schedule == "cosine"))
-    most = 1 if lessons.validates or settings.schedule == "invscaling" else lessons.most_epochs
+    n_epochs = len(networks) * hyperparameters.max_iter
     try:
-        while epoch < n_epochs:
-            if history.rate_factor != 1:
-                solver = solver._replace(rate=settings.solver.rate * history.rate_factor)
-            # Epochs run together only while nothing could be decided between them.
-            count = int(max(1, min(most, n_epochs - epoch, settings.patience + 1 - history.n_stalled)))
-            seed = history.seed + history.n_rows // lessons.n_rows + (history.n_rows % lessons.n_rows << 24)
-            for loss in lessons.run_epochs(count, solver, (history.n_steps, epoch * per_epoch), seed):
-                check_not_diverged(loss < job.loss_limit)
-                history.losses.append(loss)
-                if not settings.early_stopping:
-                    _note_progress(history, loss, history.best_loss, settings.tol)
-                history.best_loss = min(history.best_loss, loss)
-            history.n_epochs = epoch = epoch + count
-            history.n_steps += count * per_epoch
-            history.n_rows += count * lessons.n_rows
-            if lessons.validates and _validate(history, settings, lessons) and settings.early_stopping:
-                best = network.parameters.copy()
-            watch.advance(count, loss=loss)
-            if _should_stop(history, settings):
-                watch.advance(n_epochs - epoch, loss=loss)
-                return True
-            watch.keep(best)
-        return job.is_incremental or settings.schedule == "cosine"
-    finally:
-        if best is not None:
-            network.parameters[:] = best
-        if job.is_incremental:
-            del history.losses[:-_STREAM_LOSSES]
+        with progress(n_epochs, "MLP", "epoch", verbose and not hyperparameters.is_incremental) as advance:
+            map_together(partial(train, advance), range(len(networks)), n_side_by_side, backend.is_compiled)
+    except KeyboardInterrupt:
+        begun = [index for index in range(len(networks)) if _has_begun(networks.member(index))]
+        if hyperparameters.is_incremental or not begun or checkpoints is not None or is_in_larger_job():
+            raise
+        warnings.warn("Training interrupted by user.", stacklevel=_CALLER_OF_FIT)
+        finished = sorted(trained_before | set(converged))
+        networks = networks.copy(finished or begun)
+    else:
+        if checkpoints is not None:
+            checkpoints.finish()
+        if not all(converged.values()):
+            message = (
+                f"Maximum iterations ({hyperparameters.max_iter}) reached and the optimization hasn't converged yet."
+            )
+            warnings.warn(message, ConvergenceWarning, stacklevel=_CALLER_OF_FIT)
+    check_not_diverged(np.isfinite(networks.parameters).all())
+    return networks
+
+
+def _resume(
+    network: Networks,
+    backend: Backend,
+    hyperparameters: Hyperparameters,
+    n_threads: int,
+    advance: Advance,
+    checkpoints: NetworkCheckpoints,
+    index: int,
+) -> bool:
+    """Train a network from where its checkpoint has it, and keep that up to date."""
+    converged = checkpoints.converged(index)
+    if converged is not None:
+        advance(hyperparameters.max_iter)
+        return converged
+    start = checkpoints.progress[index]
+    advance(start.n_epochs)
+    callbacks = Callbacks(advance, partial(checkpoints.write_if_due, index))
+    converged = train_by_epochs(network, backend, hyperparameters, n_threads, callbacks, start)
+    checkpoints.write_finished(index, converged)
+    return converged
+
+
+def _has_begun(network: Networks) -> bool:
+    return bool(network.histories[0].n_rows or network.moments[0].any())

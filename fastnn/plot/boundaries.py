@@ -1,7 +1,6 @@
 """The regions and masks of a classifier, over two columns."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
@@ -10,13 +9,15 @@ from matplotlib.axes import Axes
 from ..data.cells import as_numbers
 from ..data.tables import match_columns
 from ..data.targets import check_length
+from ..data.types import ColumnName, TableLike, VectorLike
+from ..masks.classifier import LPMaskClassifier
 from .canvas import PLAIN_TEXT, axes_or_new
 
-_STEPS, _MOST_POINTS = 250, 5000
+_STEPS, _MAX_POINTS = 250, 5000
 
 
-def _two_places(model: Any, columns: Any) -> list[int]:
-    names, numeric = model._encoder_.names, model._encoder_.numeric
+def _two_places(model: LPMaskClassifier, columns: ColumnName) -> list[int]:
+    names, numeric = model._encoder_.columns.names, model._encoder_.columns.numeric
     if columns is None:
         used = [names.index(name) for mask in model.masks_ for name in mask["columns"]]
         places = sorted(sorted(numeric, key=lambda place: -used.count(place))[:2])
@@ -27,10 +28,25 @@ def _two_places(model: Any, columns: Any) -> list[int]:
     return places
 
 
-def boundaries(model: Any, X: Any, y: Any, columns: Any = None, ax: Axes | None = None) -> Axes:
+def boundaries(
+    model: LPMaskClassifier, X: TableLike, y: VectorLike, columns: ColumnName = None, ax: Axes | None = None
+) -> Axes:
     """The classes that an `LPMaskClassifier` gives, the edge of each mask, and the rows.
 
     `columns` names the axes; by default the two that most masks use. All other cells are taken as empty.
+
+    Parameters
+    ----------
+    model : LPMaskClassifier
+    X : table of shape (n_rows, n_features_in_)
+    y : array-like of shape (n_rows,)
+    columns : two column names or None
+    ax : Axes or None
+        By default a new figure.
+
+    Returns
+    -------
+    ax : Axes
     """
     table, y, places = match_columns(model, X), np.ravel(y), _two_places(model, columns)
     check_length(y, table.shape[0])
@@ -55,7 +71,7 @@ def boundaries(model: Any, X: Any, y: Any, columns: Any = None, ax: Axes | None 
     for values, owner in zip(sums.T, model.network_.owners, strict=True):
         if values.min() < 0 < values.max():
             ax.contour(*axes, values.reshape(_STEPS, _STEPS), [0], colors=[colours[owner]], linewidths=1.2)
-    is_shown = np.arange(len(y)) % -(-len(y) // _MOST_POINTS) == 0
+    is_shown = np.arange(len(y)) % -(-len(y) // _MAX_POINTS) == 0
     groups = [points[:, is_shown & (y == label)] for label in model.classes_]
     dots = [ax.scatter(group[0], group[1], 9, color=colour) for group, colour in zip(groups, colours, strict=True)]
     legend = ax.legend(dots, [""] * n_classes, loc="upper left", bbox_to_anchor=(1, 1))

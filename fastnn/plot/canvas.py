@@ -1,12 +1,10 @@
 """What all plots share."""
 
-from typing import Any
-
 from matplotlib import pyplot as plt
 from matplotlib.axes import Axes
 
 # Users' names and labels are shown as they are: a dollar sign does not start a formula.
-PLAIN_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
+PLAIN_TEXT: dict = {"parse_math": False, "usetex": False}
 
 
 def axes_or_new(ax: Axes | None, size: tuple[float, float] | None = None) -> Axes:

@@ -8,13 +8,14 @@ from matplotlib.collections import LineCollection, PolyCollection
 from sklearn.utils.validation import check_is_fitted
 
 from ..kernels.som import Grid
+from ..som.map import SOM
 from .canvas import axes_or_new
 
 
 class Cells:
     """The first axis of the map runs down the page, and the second across. A line of units runs across."""
 
-    def __init__(self, som: Any) -> None:
+    def __init__(self, som: SOM) -> None:
         check_is_fitted(som)
         if not hasattr(som, "grid_"):
             raise ValueError("This plot needs a SOM. That of a SOMClassifier is its som_.")

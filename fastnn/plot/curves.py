@@ -1,19 +1,32 @@
 """Line plots: training, recall and capacity."""
 
-from typing import Any
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from ..data.types import TableLike
+from ..hopfield.capacity import CapacityCurve
+from ..hopfield.memory import Hopfield
 from .canvas import axes_or_new
 
 _HEBB_CAPACITY = 0.138
 
 
-def training_curve(model: Any, ax: Axes | None = None) -> Axes:
-    """A map's quantization error, or a perceptron's training and validation loss, against the epoch."""
+def training_curve(model: BaseEstimator, ax: Axes | None = None) -> Axes:
+    """A map's quantization error, or an MLP's training and validation loss, against the epoch.
+
+    Parameters
+    ----------
+    model : SOM, MLPClassifier or MLPRegressor
+    ax : Axes or None
+        By default a new figure.
+
+    Returns
+    -------
+    ax : Axes
+    """
     check_is_fitted(model)
     if not hasattr(model, "loss_curve_") and not hasattr(model, "training_curve_"):
         raise ValueError(f"This {type(model).__name__} has no training curve. A map gets one from fit.")
@@ -32,8 +45,20 @@ def training_curve(model: Any, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def energy_path(memory: Any, probe: Any, ax: Axes | None = None) -> Axes:
-    """The energy of one probe as a `Hopfield` memory recalls it."""
+def energy_path(memory: Hopfield, probe: TableLike, ax: Axes | None = None) -> Axes:
+    """The energy of one probe as a `Hopfield` memory recalls it.
+
+    Parameters
+    ----------
+    memory : Hopfield
+    probe : array-like
+    ax : Axes or None
+        By default a new figure.
+
+    Returns
+    -------
+    ax : Axes
+    """
     energies, ax = memory.energy_path(probe), axes_or_new(ax)
     ax.plot(energies, drawstyle="steps-post", marker="." if len(energies) < 50 else None)
     ax.set(xlabel="Sweeps" if memory.update == "sync" else "Neurons flipped", ylabel="Energy")
@@ -41,8 +66,19 @@ def energy_path(memory: Any, probe: Any, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def capacity(curve: Any, ax: Axes | None = None) -> Axes:
-    """The result of `capacity_curve`."""
+def capacity(curve: CapacityCurve, ax: Axes | None = None) -> Axes:
+    """The result of `capacity_curve`.
+
+    Parameters
+    ----------
+    curve : CapacityCurve
+    ax : Axes or None
+        By default a new figure.
+
+    Returns
+    -------
+    ax : Axes
+    """
     ax = axes_or_new(ax)
     ax.plot(curve.loads, curve.overlaps, marker="o", label="Mean overlap")
     ax.plot(curve.loads, curve.recalled, marker=".", label="Share recalled")
@@ -52,8 +88,19 @@ def capacity(curve: Any, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def search(model: Any, ax: Axes | None = None) -> Axes:
-    """Each candidate of a `NetworkSearch` or `ForecasterSearch`: its loss against its number of parameters."""
+def search(model: BaseEstimator, ax: Axes | None = None) -> Axes:
+    """Each candidate of a `NetworkSearch` or `ForecasterSearch`: its loss against its number of parameters.
+
+    Parameters
+    ----------
+    model : NetworkSearch or ForecasterSearch
+    ax : Axes or None
+        By default a new figure.
+
+    Returns
+    -------
+    ax : Axes
+    """
     check_is_fitted(model)
     _, sizes, losses, errors = model.results_.values()
     ax = axes_or_new(ax)

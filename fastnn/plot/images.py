@@ -1,15 +1,34 @@
 """Images before and after recall."""
 
-from typing import Any
-
 import numpy as np
 from matplotlib import pyplot as plt
+from numpy.typing import ArrayLike
 
 
 def restoration(
-    stored: Any, corrupted: Any, restored: Any, shape: tuple[int, int] | None = None, axes: Any = None, most: int = 10
+    stored: ArrayLike,
+    corrupted: ArrayLike,
+    restored: ArrayLike,
+    shape: tuple[int, int] | None = None,
+    axes: np.ndarray | list | None = None,
+    most: int = 10,
 ) -> np.ndarray:
-    """Three rows of up to `most` images, on a 3 x n array of axes. Flat patterns need `shape`. NaN shows in red."""
+    """Three rows of images: stored, corrupted and restored. NaN shows in red.
+
+    Parameters
+    ----------
+    stored, corrupted, restored : array-like of shape (n_images, ...)
+    shape : (height, width) or None
+        Flat patterns need it.
+    axes : 3 x n array of Axes, or None
+        By default a new figure.
+    most : int
+        The most images in a row.
+
+    Returns
+    -------
+    axes : 3 x n array of Axes
+    """
     rows = {"Stored": stored, "Corrupted": corrupted, "Restored": restored}
     stacks = [np.asarray(images, np.float64) for images in rows.values()]
     stacks = [stack.reshape(-1, *(shape or stack.shape[1:]))[:most] for stack in stacks]

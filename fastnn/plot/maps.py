@@ -1,22 +1,40 @@
 """Plots of a fitted map."""
 
 import math
-from typing import Any
 
 import numpy as np
 from matplotlib import pyplot as plt
 from matplotlib.axes import Axes
 from matplotlib.collections import PatchCollection
 from matplotlib.patches import Patch, Wedge
+from numpy.typing import ArrayLike
 
+from ..data.types import ColumnName, TableLike, VectorLike
+from ..som.map import SOM
 from .canvas import PLAIN_TEXT
 from .cells import Cells
 
-_MOST_PLANES = 100
+_MAX_PLANES = 100
 
 
-def unit_values(som: Any, values: Any, ax: Axes | None = None, title: Any = "", cmap: str = "viridis") -> Axes:
-    """Colour each unit by a number, with a colour bar; or by red, green and blue between 0 and 1."""
+def unit_values(
+    som: SOM, values: VectorLike, ax: Axes | None = None, title: object = "", cmap: str = "viridis"
+) -> Axes:
+    """Colour each unit by a number, with a colour bar; or by red, green and blue between 0 and 1.
+
+    Parameters
+    ----------
+    som : SOM
+    values : array-like of shape `shape` or (*shape, 3)
+    ax : Axes or None
+        By default a new figure.
+    title : str
+    cmap : str
+
+    Returns
+    -------
+    ax : Axes
+    """
     cells, values = Cells(som), np.asarray(values)
     if values.size not in (len(cells.centres), 3 * len(cells.centres)):
         raise ValueError(
@@ -31,8 +49,20 @@ def unit_values(som: Any, values: Any, ax: Axes | None = None, title: Any = "", 
     return ax
 
 
-def umatrix(som: Any, clusters: Any = None, ax: Axes | None = None) -> Axes:
-    """The U-matrix, with borders between `clusters`: by default those of `cluster_units`, if it has been called."""
+def umatrix(som: SOM, clusters: ArrayLike | None = None, ax: Axes | None = None) -> Axes:
+    """The U-matrix, with borders between `clusters`: by default those of `cluster_units`, if it has been called.
+
+    Parameters
+    ----------
+    som : SOM
+    clusters : array-like of shape `shape` or None
+    ax : Axes or None
+        By default a new figure.
+
+    Returns
+    -------
+    ax : Axes
+    """
     cells = Cells(som)
     ax = unit_values(som, som.umatrix(), ax, "Mean distance to neighbours")
     if (clusters := getattr(som, "unit_clusters_", None) if clusters is None else clusters) is not None:
@@ -40,20 +70,46 @@ def umatrix(som: Any, clusters: Any = None, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def hits(som: Any, X: Any, sample_weight: Any = None, ax: Axes | None = None) -> Axes:
-    """How many rows each unit wins."""
+def hits(som: SOM, X: TableLike, sample_weight: VectorLike = None, ax: Axes | None = None) -> Axes:
+    """How many rows each unit wins.
+
+    Parameters
+    ----------
+    som : SOM
+    X : table of shape (n_rows, n_features_in_)
+    sample_weight : array-like of shape (n_rows,) or None
+    ax : Axes or None
+        By default a new figure.
+
+    Returns
+    -------
+    ax : Axes
+    """
     return unit_values(som, som.hits(X, sample_weight), ax, "Hits", "Blues")
 
 
-def component_planes(som: Any, columns: Any = None, axes: Any = None) -> np.ndarray:
-    """One map for each column, in its own units. `columns` picks some, by name or number."""
+def component_planes(som: SOM, columns: ColumnName = None, axes: np.ndarray | list | None = None) -> np.ndarray:
+    """One map for each column, in its own units.
+
+    Parameters
+    ----------
+    som : SOM
+    columns : list of names or numbers, or None
+        By default all of them.
+    axes : array of Axes or None
+        By default a new figure.
+
+    Returns
+    -------
+    axes : array of Axes
+    """
     cells, planes = Cells(som), som.component_planes()
-    names: list[Any] = list(planes) if columns is None else [columns] if np.isscalar(columns) else list(columns)
+    names: list[ColumnName] = list(planes) if columns is None else [columns] if np.isscalar(columns) else list(columns)
     names = [list(planes)[name] if name not in planes and name in range(len(planes)) else name for name in names]
     if unknown := [name for name in names if name not in planes]:
         raise ValueError(f"The map has no columns {unknown}.")
-    if not 0 < len(names) <= _MOST_PLANES:
-        raise ValueError(f"Pick from 1 to {_MOST_PLANES} columns to draw, not {len(names)}.")
+    if not 0 < len(names) <= _MAX_PLANES:
+        raise ValueError(f"Pick from 1 to {_MAX_PLANES} columns to draw, not {len(names)}.")
     if axes is None:
         across, (width, height) = math.ceil(math.sqrt(len(names))), cells.figure_size(2.4)
         down = math.ceil(len(names) / across)
@@ -87,8 +143,20 @@ def _add_legend(ax: Axes, classes: np.ndarray, colours: np.ndarray) -> None:
         text.set(text=str(name), **PLAIN_TEXT)
 
 
-def labels(som: Any, unit_labels: Any, ax: Axes | None = None) -> Axes:
-    """Colour each unit by its label, as from `label_units` or `cluster_units`."""
+def labels(som: SOM, unit_labels: ArrayLike, ax: Axes | None = None) -> Axes:
+    """Colour each unit by its label, as from `label_units` or `cluster_units`.
+
+    Parameters
+    ----------
+    som : SOM
+    unit_labels : array-like of shape `shape`
+    ax : Axes or None
+        By default a new figure.
+
+    Returns
+    -------
+    ax : Axes
+    """
     cells = Cells(som)
     classes, numbers = np.unique(np.reshape(unit_labels, len(cells.centres)), return_inverse=True)
     colours = _class_colours(len(classes))
@@ -97,8 +165,24 @@ def labels(som: Any, unit_labels: Any, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def class_shares(som: Any, X: Any, y: Any, sample_weight: Any = None, ax: Axes | None = None) -> Axes:
-    """A pie of the classes that each unit wins, larger for more rows."""
+def class_shares(
+    som: SOM, X: TableLike, y: VectorLike, sample_weight: VectorLike = None, ax: Axes | None = None
+) -> Axes:
+    """A pie of the classes that each unit wins, larger for more rows.
+
+    Parameters
+    ----------
+    som : SOM
+    X : table of shape (n_rows, n_features_in_)
+    y : array-like of shape (n_rows,)
+    sample_weight : array-like of shape (n_rows,) or None
+    ax : Axes or None
+        By default a new figure.
+
+    Returns
+    -------
+    ax : Axes
+    """
     cells, (classes, counts) = Cells(som), som.class_counts(X, y, sample_weight)
     counts, colours = counts.reshape(-1, len(classes)), _class_colours(len(classes))
     totals, (units, numbers) = counts.sum(axis=1), np.nonzero(counts)

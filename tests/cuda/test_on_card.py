@@ -2,6 +2,7 @@
 
 import os
 import pickle
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -27,16 +28,16 @@ def small_blocks(monkeypatch):
     monkeypatch.setattr(batch, "_ROWS_PER_SLAB", 5)
     if IS_SIMULATED:  # Each is a Python thread there.
         monkeypatch.setattr(launch, "THREADS", 2)
-        monkeypatch.setattr(launch, "MOST_BLOCKS", 2)
+        monkeypatch.setattr(launch, "MAX_BLOCKS", 2)
 
 
-def awkward_rows(rng, n_rows, n_columns, dtype, offset, has_gaps):
+def awkward_rows(rng, n_rows, n_columns, dtype, offset, has_missing_cells):
     rank = rng.choice([2, n_columns])
     rows = rng.normal(size=(n_rows, rank)) @ rng.normal(size=(rank, n_columns)) + 0.01 * rng.normal(
         size=(n_rows, n_columns)
     )
     rows = (rows + offset).astype(dtype)
-    rows[(rng.random(rows.shape) < 0.15) & has_gaps] = np.nan
+    rows[(rng.random(rows.shape) < 0.15) & has_missing_cells] = np.nan
     return rows
 
 
@@ -49,9 +50,9 @@ def awkward_rows(rng, n_rows, n_columns, dtype, offset, has_gaps):
     st.booleans(),
     st.integers(0, 99),
 )
-def test_the_search_finds_the_true_nearest_units(n_columns, n_units, metric, kind, has_gaps, seed):
+def test_the_search_finds_the_true_nearest_units(n_columns, n_units, metric, kind, has_missing_cells, seed):
     rng, n_rows = np.random.default_rng(seed), 21 if IS_SIMULATED else 300
-    both = awkward_rows(rng, n_rows + n_units, n_columns, *kind, has_gaps)
+    both = awkward_rows(rng, n_rows + n_units, n_columns, *kind, has_missing_cells)
     rows, codebook = both[:n_rows], np.nan_to_num(both[n_rows:], nan=kind[1]).astype(float)
     codebook[-1], rows[0], rows[1], rows[2], rows[3] = codebook[0], np.nan, 0, codebook[0], 1e30
     som = SOM(n_units, init=codebook, n_epochs=0, metric=metric).fit(codebook + 1).set_params(device="cuda")
@@ -74,13 +75,13 @@ def test_the_search_finds_the_true_nearest_units(n_columns, n_units, metric, kin
         {"shape": (3, 4), "topology": "hexagonal", "neighborhood": "cut_gaussian"},
     ],
 )
-@pytest.mark.parametrize(("n_columns", "has_gaps"), [(3, True), (18, False)])
-def test_training_gives_the_processors_map(options, n_columns, has_gaps):
-    rows = awkward_rows(np.random.default_rng(1), N_ROWS, n_columns, np.float32, 3, has_gaps)
+@pytest.mark.parametrize(("n_columns", "has_missing_cells"), [(3, True), (18, False)])
+def test_training_gives_the_processors_map(options, n_columns, has_missing_cells):
+    rows = awkward_rows(np.random.default_rng(1), N_ROWS, n_columns, np.float32, 3, has_missing_cells)
     rows[:, 0] += np.linspace(0, 1, N_ROWS)
     # Under the cosine metric, a row of one cell is as near to many units, and rounding picks among them.
     rows[(~np.isnan(rows)).sum(axis=1) == 1] = np.nan
-    weights, options = np.arange(N_ROWS) % 3 if has_gaps else None, options | {"n_epochs": 2, "sigma": (2, 1)}
+    weights, options = np.arange(N_ROWS) % 3 if has_missing_cells else None, options | {"n_epochs": 2, "sigma": (2, 1)}
     som, expected = (SOM(**options, device=device).fit(rows, sample_weight=weights) for device in ("cuda", "cpu"))
     np.testing.assert_allclose(som.weights_, expected.weights_, atol=1e-9)
     np.testing.assert_allclose(som.training_curve_, expected.training_curve_, atol=1e-9)
@@ -115,7 +116,15 @@ def to_card(request, monkeypatch):
             self.__cuda_array_interface__ = cuda.to_device(array)
 
     monkeypatch.setattr(cuda, "as_cuda_array", lambda foreign: foreign.__cuda_array_interface__, raising=False)
+    monkeypatch.setattr(cuda, "get_current_device", lambda: SimpleNamespace(id=0))
+    monkeypatch.setattr("fastnn.som.devices.cuda.gpu_of", lambda array: 0)
     return Foreign
+
+
+def test_an_array_on_another_gpu_is_refused_by_name(to_card, monkeypatch):
+    monkeypatch.setattr("fastnn.som.devices.cuda.gpu_of", lambda array: 3)
+    with pytest.raises(ValueError, match="lies on GPU 3, but the current one is GPU 0"):
+        SOM((2, 2), device="cuda").fit(to_card(X))
 
 
 @pytest.mark.parametrize("rows", [np.where(X > 1.5, np.nan, X), np.asfortranarray((1000 * X).astype(np.int32))])

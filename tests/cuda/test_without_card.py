@@ -26,12 +26,20 @@ def test_every_kernel_compiles_to_ptx():
     assert re.fullmatch(r"local 0, fma.rn.f32 (\d{3}|[6-9]\d), fma.rn.f64 0", lines["screen"])
 
 
+_FAILING_FIT = """
+import fastnn
+try:
+    fastnn.SOM(device="cuda").fit([[0.0], [1.0]])
+except (ImportError, RuntimeError) as error:
+    print(error)
+"""
+
+
 @needs_the_extra
-def test_no_card_is_an_error():
-    code = (
-        "import fastnn\ntry: fastnn.SOM(device='cuda').fit([[0.0], [1.0]])\nexcept RuntimeError as error: print(error)"
-    )
-    assert "no NVIDIA card" in run("-c", code, CUDA_VISIBLE_DEVICES="")
+def test_a_missing_gpu_and_a_missing_compiler_are_told_apart():
+    assert "no NVIDIA GPU" in run("-c", _FAILING_FIT, CUDA_VISIBLE_DEVICES="")
+    without_compiler = "from numba.cuda.cudadrv import nvvm\nnvvm.is_available = lambda: False"
+    assert "cannot load NVVM" in run("-c", without_compiler + _FAILING_FIT, CUDA_VISIBLE_DEVICES="")
 
 
 def test_no_extra_is_an_error_and_the_map_works_on_the_processor(monkeypatch):

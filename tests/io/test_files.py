@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator
 import fastnn
 from fastnn import SOM, Hopfield, MLPClassifier, MLPForecaster, NetworkSearch, load, save
 from fastnn.data.archive import read_archive, write_archive
-from fastnn.storage.models import MODELS
+from fastnn.io.models import MODELS
 
 from ..every_model import FITS, LABELS, SERIES, STATES, TABLE, X, answers, fitted
 
@@ -35,7 +35,7 @@ def test_every_model_can_be_saved_and_is_tested():
         for name in fastnn.__all__
         if isinstance(kind := getattr(fastnn, name), type) and issubclass(kind, BaseEstimator)
     }
-    assert public == set(MODELS)
+    assert public == set(MODELS.values())
     assert {kind.__name__ for kind in public} <= set(FITS) <= {file.stem for file in SAVED.glob("*/*.fastnn")}
 
 
@@ -148,7 +148,7 @@ def test_no_pickle_is_run_and_no_large_file_is_read(path, monkeypatch):
     ],
 )
 def test_an_array_of_another_shape_or_with_wild_indices_is_refused_or_unused(name, path):
-    content, arrays = read_archive(file := SAVED / f"1/{name}.fastnn", "fastnn model", 1)
+    content, arrays, _ = read_archive(file := SAVED / f"1/{name}.fastnn", "fastnn model", 1)
     expected, n_refused = answers(load(file)), 0
     for key, array in arrays.items():
         wild = [array + 10**6, -1 - array] if array.dtype == np.intp else []

@@ -10,13 +10,17 @@ import numpy as np
 import pytest
 
 import fastnn
-from fastnn.data.checkpoints import Journal
+from fastnn.data.archive import read_archive
+from fastnn.data.checkpoints import CheckpointFile
+from fastnn.schema.estimator import dump_state
+from fastnn.schema.migrations import VERSION
 
 from ..every_model import TABLE
 from .states import INTERRUPTED_FITS, MODEL_STATES, fit_with_checkpoint, life_of, observed
 
 pytestmark = pytest.mark.filterwarnings("ignore")
-RELEASES = sorted(file.parent for file in Path(__file__).parent.glob("saved/*/expected.xz"))
+SAVED = Path(__file__).with_name("saved")
+RELEASES = sorted(file.parent for file in SAVED.glob("*/expected.xz"))
 
 
 @cache
@@ -30,7 +34,8 @@ def saved_files(suffix):
 
 
 def unpickled(release, name, folder):
-    return pickle.loads(unpacked(release / "pickles.xz")[name])
+    (folder / name).write_bytes(unpacked(release / "pickles.xz")[name])
+    return fastnn.load_pickle(folder / name)
 
 
 def assert_same(arrays, expected):
@@ -53,15 +58,43 @@ def test_a_saved_model(file, form, tmp_path):
 def test_models_inside_other_objects(release, tmp_path):
     expected = unpacked(release / "expected.xz")["Pipeline"]
     np.testing.assert_allclose(unpickled(release, "Pipeline", tmp_path).predict_proba(TABLE), expected, atol=1e-4)
+    dumped = fastnn.load_pickle(release / "Pipeline.joblib")
+    np.testing.assert_allclose(dumped.predict_proba(TABLE), expected, atol=1e-4)
     judgement = unpickled(release, "Judgement", tmp_path)
     assert "logistic regression" in str(judgement)
     assert len(judgement.model.predict(TABLE)) == len(TABLE)
 
 
+@pytest.mark.parametrize("name", ["SOM", "Hopfield-hebb", "DenseHopfield", "BrainStateInABox"])
+def test_the_maps_and_memories_of_0_2_need_no_special_loader(name):
+    model = pickle.loads(unpacked(SAVED / "0.2.1/pickles.xz")[name])
+    assert_same(life_of(model, MODEL_STATES[name]), unpacked(SAVED / "0.2.1/expected.xz")[name])
+
+
+def key_paths(plain, path=""):
+    if isinstance(plain, dict):
+        return {path}.union(*(key_paths(value, f"{path}/{key}") for key, value in plain.items()))
+    if isinstance(plain, list):
+        return {path}.union(*(key_paths(value, path) for value in plain))
+    return {path}
+
+
+def keys_in(file):
+    return key_paths(read_archive(file, "fastnn model", VERSION, 2**30).content)
+
+
+@pytest.mark.parametrize("name", MODEL_STATES)
+def test_keys_change_only_with_the_version(name, tmp_path):
+    """A failure calls for a migration, and for a folder of the new version from `python -m tests.io.states`."""
+    fastnn.save(model := MODEL_STATES[name].make(), tmp_path / "now")
+    assert keys_in(tmp_path / "now") == keys_in(SAVED / str(VERSION) / f"{name}.fastnn")
+    assert dump_state(model)["extra"].keys() <= {"note_", "_sklearn_output_config"}, "The schema lacks an attribute."
+
+
 @saved_files("checkpoint")
 def test_a_checkpoint_resumes(file, tmp_path, monkeypatch):
-    writings, write = [], Journal.write
-    monkeypatch.setattr(Journal, "write", lambda *arguments: writings.append(write(*arguments)))
+    writings, write = [], CheckpointFile.write
+    monkeypatch.setattr(CheckpointFile, "write", lambda *arguments: writings.append(write(*arguments)))
     expected = observed(fit_with_checkpoint(file.stem, tmp_path / "unbroken"))
     n_left = len(writings) - INTERRUPTED_FITS[file.stem][1]
     writings.clear()

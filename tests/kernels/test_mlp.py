@@ -9,6 +9,7 @@ from scipy import sparse
 from fastnn.kernels import mlp
 from fastnn.kernels.arrays import kernel_rows, padded_zeros
 from fastnn.kernels.mlp import trainer
+from fastnn.kernels.mlp.losses import HUBER, KernelLoss
 
 from ..reference import mlp as reference
 from ..strategies import floats, rngs, sizes, threads
@@ -60,7 +61,8 @@ def test_gradients_match_finite_differences(hidden, output):
     slopes = reference.finite_differences(
         lambda: reference.loss(layers, case.X, case.targets, *case.kinds, weights, huber), layers
     )
-    gradient = case.trainer(weights, huber=huber).loss_and_gradient(np.arange(13))[1]
+    loss = KernelLoss(HUBER, huber) if output == "identity" else None
+    gradient = case.trainer(weights, loss=loss).loss_and_gradient(np.arange(13))[1]
     for found, expected in zip(case.layers(gradient), slopes, strict=True):
         np.testing.assert_allclose(found, expected, atol=1e-8)
 
@@ -69,7 +71,7 @@ def test_gradients_match_finite_differences(hidden, output):
 @pytest.mark.parametrize("output", OUTPUTS)
 @given(rngs, networks(130), sizes(70), st.sampled_from(HIDDEN), st.sampled_from([768, 17]), threads)
 def test_loss_and_gradient(monkeypatch, dtype, is_sparse, output, rng, widths, n_rows, hidden, chunk_rows, n_threads):
-    monkeypatch.setattr(trainer, "_MOST_CHUNK_ROWS", chunk_rows)
+    monkeypatch.setattr(trainer, "_MAX_CHUNK_ROWS", chunk_rows)
     case, weights = make_case(rng, widths, n_rows, hidden, output, dtype), rng.random(n_rows) if n_rows % 2 else None
     arguments, tolerance = (
         (case.layers(), case.X, case.targets, *case.kinds, weights),
@@ -84,7 +86,7 @@ def test_loss_and_gradient(monkeypatch, dtype, is_sparse, output, rng, widths, n
 @pytest.mark.parametrize("kind", [mlp.ADAM, mlp.MOMENTUM, mlp.NESTEROV])
 @given(rngs, networks(50), sizes(70), sizes(40), st.booleans(), st.sampled_from([768, 17]), threads)
 def test_steps(monkeypatch, kind, rng, widths, n_rows, batch_size, is_sparse, chunk_rows, n_threads):
-    monkeypatch.setattr(trainer, "_MOST_CHUNK_ROWS", chunk_rows)
+    monkeypatch.setattr(trainer, "_MAX_CHUNK_ROWS", chunk_rows)
     case, weights, order = (
         make_case(rng, widths, n_rows, "tanh", "softmax"),
         rng.random(n_rows) + 0.5,
@@ -165,3 +167,10 @@ def test_inputs_are_scaled_clipped_and_filled(rng, n_rows, n_columns, dtype):
     np.testing.assert_allclose(out, held - held**3 / (3 * limits**2), rtol=10 * np.finfo(dtype).eps)
     X[-1, -1] = np.inf
     assert not mlp.scale_inputs(X, scaling, out)
+
+
+@pytest.mark.parametrize("kind", [HUBER, 99])
+def test_an_unknown_or_unsuitable_loss_is_refused(kind):
+    case = make_case(np.random.default_rng(0), [2, 3], 5, "relu", "softmax")
+    with pytest.raises(ValueError, match="unknown, or does not suit"):
+        case.trainer(loss=KernelLoss(kind))

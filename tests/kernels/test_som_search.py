@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from fastnn.kernels.arrays import kernel_rows
-from fastnn.kernels.som import EUCLIDEAN, METRICS, NearestUnits, build_screen, screen, shorts
+from fastnn.kernels.som import EUCLIDEAN, METRICS, NearestUnits, build_screen, int16, screen
 
 from ..reference import som as reference
 from ..strategies import floats, rngs, sizes, threads
@@ -148,10 +148,15 @@ def test_sample_rows_that_are_units_do_not_mislead_the_choice_of_rank():
 @given(rngs, st.integers(24, 300), st.sampled_from([1e-12, 1.0, 1e9]), st.booleans())
 def test_short_products_are_within_their_margin(rng, depth, size, is_spiky):
     factors = (size * rng.normal(size=(2, depth, 16)) ** (9 if is_spiky else 1)).astype(np.float32)
-    pairs, steps, margin, _ = shorts.shorts_for(factors, depth, n_rows=1)
+    pairs, steps, margin, _ = int16.int16_factors(factors, depth, n_rows=1)
     if not len(pairs):
         pytest.skip("this processor takes the products in float32")
     left, right = pairs.swapaxes(1, 2).copy().view(np.int16).astype(np.int64)
     exact = factors[0].T.astype(float) @ factors[1] / np.outer(*steps.astype(float))
     assert abs(left @ right.T - exact).max() < margin
     assert (abs(left) @ abs(right).T).max() + margin < 2**31
+
+
+def test_an_unknown_metric_is_refused():
+    with pytest.raises(ValueError, match="metric 7 is unknown"):
+        NearestUnits(np.eye(3), 7)

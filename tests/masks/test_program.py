@@ -17,7 +17,7 @@ from ..reference import masks as reference
     st.integers(0, 99),
 )
 def test_adding_rows_and_terms_reaches_the_whole_optimum(monkeypatch, n_rows, n_inputs, form, penalty, seed):
-    for name, value in {"_WHOLE_EXAMPLES": 12, "_WHOLE_TERMS": 3, "_LEAST_HELD": 1}.items():
+    for name, value in {"_WHOLE_EXAMPLES": 12, "_WHOLE_TERMS": 3, "_MIN_HELD": 1}.items():
         monkeypatch.setattr(program, name, value)
     rng = np.random.default_rng(seed)
     factors, weights = np.vstack([np.ones(n_rows), rng.normal(size=(n_inputs, n_rows))]), rng.uniform(0.1, 3, n_rows)

@@ -5,27 +5,28 @@ thread for each column fills in row order, and the tables are added in order too
 """
 
 import math
-from typing import Any
 
 import numpy as np
 from numba import cuda, float64
 
 from ..som.grid import Grid
-from ..som.neighbourhood import BUBBLE, GAUSSIAN, LEAST_EXPONENT
-from .launch import launch
+from ..som.neighbourhood import BUBBLE, GAUSSIAN, MIN_EXPONENT
+from .launch import DeviceArray, Stream, launch
 
 TABLE_BYTES, _ROWS_PER_SLAB = 2**30, 256
 _COLUMNS_PER_THREAD = 8
 
 
 @cuda.jit
-def clear(values: Any) -> None:
+def clear(values: DeviceArray) -> None:
     for place in range(cuda.grid(1), values.shape[0], cuda.gridsize(1)):
         values[place] = 0.0
 
 
 @cuda.jit
-def add_rows(X: Any, winners: Any, weights: Any, is_weighted: bool, tables: Any) -> None:
+def add_rows(
+    X: DeviceArray, winners: DeviceArray, weights: DeviceArray, is_weighted: bool, tables: DeviceArray
+) -> None:
     """A row of a table has a unit's sums, and then one count, or one for each column."""
     n_slabs, width, n_columns = tables.shape[0], tables.shape[2], X.shape[1]
     for item in range(cuda.grid(1), n_slabs * width, cuda.gridsize(1)):
@@ -38,7 +39,7 @@ def add_rows(X: Any, winners: Any, weights: Any, is_weighted: bool, tables: Any)
 
 
 @cuda.jit
-def add_tables(tables: Any, total: Any) -> None:
+def add_tables(tables: DeviceArray, total: DeviceArray) -> None:
     """This also clears them."""
     width = tables.shape[2]
     for item in range(cuda.grid(1), tables.shape[1] * width, cuda.gridsize(1)):
@@ -50,19 +51,21 @@ def add_tables(tables: Any, total: Any) -> None:
 
 
 @cuda.jit(device=True)
-def _strength(positions: Any, periods: Any, unit: int, other: int, kind: int, sigma: float) -> float:
+def _strength(positions: DeviceArray, periods: DeviceArray, unit: int, other: int, kind: int, sigma: float) -> float:
     decay, squared = 0.0 if kind == BUBBLE else -0.5 / max(sigma * sigma, 1e-200), 0.0
     for axis in range(periods.shape[0]):
         gap = abs(positions[unit, axis] - positions[other, axis])
         gap = min(gap, periods[axis] - gap)
-        if gap * gap * decay < LEAST_EXPONENT:
+        if gap * gap * decay < MIN_EXPONENT:
             return 0.0
         squared += gap * gap
     return math.exp(squared * decay) if kind == GAUSSIAN or squared <= sigma * sigma * (1 + 1e-9) else 0.0
 
 
 @cuda.jit
-def smooth(total: Any, positions: Any, periods: Any, kind: int, sigma: float, smoothed: Any) -> None:
+def smooth(
+    total: DeviceArray, positions: DeviceArray, periods: DeviceArray, kind: int, sigma: float, smoothed: DeviceArray
+) -> None:
     sums, (n_units, width) = cuda.local.array(_COLUMNS_PER_THREAD, float64), total.shape
     n_groups = (width + _COLUMNS_PER_THREAD - 1) // _COLUMNS_PER_THREAD
     for item in range(cuda.grid(1), n_units * n_groups, cuda.gridsize(1)):
@@ -81,7 +84,9 @@ def smooth(total: Any, positions: Any, periods: Any, kind: int, sigma: float, sm
 class CardBatchRule:
     """As `BatchRule`, for a table of `n_rows` rows."""
 
-    def __init__(self, grid: Grid, kind: int, bounds: np.ndarray, has_missing: bool, n_rows: int, stream: Any) -> None:
+    def __init__(
+        self, grid: Grid, kind: int, bounds: np.ndarray, has_missing: bool, n_rows: int, stream: Stream
+    ) -> None:
         self._kind, self._bounds, self._stream, n_columns = kind, bounds, stream, bounds.shape[1]
         shape = (grid.n_units, n_columns + (n_columns if has_missing else 1))
         n_slabs = max(1, min(TABLE_BYTES // (8 * math.prod(shape)), n_rows // _ROWS_PER_SLAB, 2**17 // shape[1]))
@@ -91,7 +96,7 @@ class CardBatchRule:
         self._total, self._smoothed = cuda.device_array(shape), cuda.device_array(shape)
         self._geometry = [cuda.to_device(np.array(a, np.float64), stream) for a in (grid.positions, grid.periods)]
 
-    def add(self, X: Any, winners: Any, weights: Any = None) -> None:
+    def add(self, X: DeviceArray, winners: DeviceArray, weights: DeviceArray = None) -> None:
         shares = (self._no_weights, False) if weights is None else (weights, True)
         launch(add_rows, self._tables.shape[0] * self._tables.shape[2], self._stream, X, winners, *shares, self._tables)
 

@@ -1,10 +1,16 @@
 """Starting a kernel. Each loops over its items, so any number of threads does."""
 
-from typing import Any
+from typing import Any, TypeAlias
+
+from ..jit import Compiled
+
+# numba-cuda has no types to check against.
+DeviceArray: TypeAlias = Any
+Stream: TypeAlias = Any
 
 # numba-cuda warns of a launch with fewer blocks.
-THREADS, FEWEST_BLOCKS, MOST_BLOCKS = 128, 128, 2**16
+THREADS, MIN_BLOCKS, MAX_BLOCKS = 128, 128, 2**16
 
 
-def launch(kernel: Any, n_items: int, stream: Any, *arguments: Any) -> None:
-    kernel[min(MOST_BLOCKS, max(FEWEST_BLOCKS, -(-n_items // THREADS))), THREADS, stream](*arguments)
+def launch(kernel: Compiled, n_items: int, stream: Stream, *arguments: object) -> None:
+    kernel[min(MAX_BLOCKS, max(MIN_BLOCKS, -(-n_items // THREADS))), THREADS, stream](*arguments)

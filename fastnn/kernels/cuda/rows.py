@@ -1,29 +1,29 @@
-"""Rows on the card: those that the user put there, and those on their way from the host."""
+"""Rows on the GPU: those that the user put there, and those on their way from the host."""
 
 import math
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 from numba import cuda, float64
+from numpy.typing import DTypeLike
 
 from ..columns import Moments
 from ..threads import map_together
-from .launch import launch
+from .launch import DeviceArray, Stream, launch
 
 BLOCK_BYTES, RESIDENT_SHARE = 2**27, 0.6
 _MOMENT_THREADS, _COPY_BYTES = 2**16, 2**22
 
 
 @cuda.jit
-def gather(X: Any, rows: Any, out: Any) -> None:
+def gather(X: DeviceArray, rows: DeviceArray, out: DeviceArray) -> None:
     for item in range(cuda.grid(1), rows.shape[0] * X.shape[1], cuda.gridsize(1)):
         place, column = item // X.shape[1], item % X.shape[1]
         out[place, column] = X[rows[place], column]
 
 
 @cuda.jit
-def moments(X: Any, weights: Any, is_weighted: bool, out: Any) -> None:
+def moments(X: DeviceArray, weights: DeviceArray, is_weighted: bool, out: DeviceArray) -> None:
     """The fields of `Moments` for each slab of rows, by Welford's method."""
     n_slabs = out.shape[1]
     for item in range(cuda.grid(1), n_slabs * X.shape[1], cuda.gridsize(1)):
@@ -43,13 +43,13 @@ def moments(X: Any, weights: Any, is_weighted: bool, out: Any) -> None:
         out[3, slab, column], out[4, slab, column], out[5, slab, column], out[6, slab, column] = low, high, gaps, peak
 
 
-class CardRows:
-    """A matrix on the card, which is never copied whole. Indexing brings some rows to the host."""
+class DeviceMatrix:
+    """A matrix on the GPU, which is never copied whole. Indexing brings some rows to the host."""
 
-    def __init__(self, array: Any) -> None:
+    def __init__(self, array: DeviceArray) -> None:
         self.array, self.shape, self.dtype = array, tuple(array.shape), np.dtype(array.dtype)
 
-    def __getitem__(self, key: Any) -> np.ndarray:
+    def __getitem__(self, key: slice | np.ndarray) -> np.ndarray:
         rows = np.arange(*key.indices(self.shape[0])) if isinstance(key, slice) else np.array(key, np.int64)
         if not len(rows):
             return np.empty((0, self.shape[1]), self.dtype)
@@ -57,7 +57,7 @@ class CardRows:
         launch(gather, len(rows) * self.shape[1], 0, self.array, cuda.to_device(rows), out)
         return out.copy_to_host()
 
-    def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(self[:], dtype)
 
     def moments(self, weights: np.ndarray | None) -> Moments:
@@ -69,18 +69,20 @@ class CardRows:
 
 
 class Feed:
-    """Gives the same blocks of rows on the card at every pass, ready for work that is queued on `stream`.
+    """Gives the same blocks of rows on the GPU at every pass, ready for work that is queued on `stream`.
 
-    Rows of the host go through two pinned buffers, so that one is filled and sent while the card works on the other.
-    With `keeps`, they stay on the card if they fit.
+    Rows of the host go through two pinned buffers, so that one is filled and sent while the GPU works on the other.
+    With `keeps`, they stay on the GPU if they fit.
     """
 
-    def __init__(self, X: Any, dtype: Any, stream: Any, keeps: bool = False, n_threads: int = 1) -> None:
+    def __init__(
+        self, X: DeviceArray, dtype: DTypeLike, stream: Stream, keeps: bool = False, n_threads: int = 1
+    ) -> None:
         self._X, self._dtype, self._stream, self._n_threads = X, np.dtype(dtype), stream, n_threads
         # A row also needs some 100 bytes for its search. The blocks depend on the shape alone, and so do the sums.
         self.block_rows = min(X.shape[0], max(1, BLOCK_BYTES // (4 * X.shape[1] + 100)))
         self._spans = [slice(at, min(at + self.block_rows, X.shape[0])) for at in range(0, X.shape[0], self.block_rows)]
-        self._kept = [X.array[span] for span in self._spans] if isinstance(X, CardRows) else []
+        self._kept = [X.array[span] for span in self._spans] if isinstance(X, DeviceMatrix) else []
         n_bytes = math.prod(X.shape) * self._dtype.itemsize
         self._keeps = keeps and n_bytes < RESIDENT_SHARE * cuda.current_context().get_memory_info().free
         self._buffers: list[tuple] = []
@@ -93,7 +95,7 @@ class Feed:
             self._n_threads,
         )
 
-    def _sent(self) -> Iterator[tuple[slice, Any]]:
+    def _sent(self) -> Iterator[tuple[slice, DeviceArray]]:
         shape, copying, kept = (self.block_rows, self._X.shape[1]), cuda.stream(), []
         self._buffers = self._buffers or [
             (
@@ -118,5 +120,5 @@ class Feed:
         self._stream.synchronize()
         self._kept = kept
 
-    def __iter__(self) -> Iterator[tuple[slice, Any]]:
+    def __iter__(self) -> Iterator[tuple[slice, DeviceArray]]:
         return zip(self._spans, self._kept, strict=True) if self._kept else self._sent()

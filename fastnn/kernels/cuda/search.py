@@ -7,7 +7,6 @@ rule out.
 """
 
 import math
-from typing import Any
 
 import numpy as np
 from numba import cuda, float32, float64, int64
@@ -16,7 +15,7 @@ from ..arrays import LARGEST_VALUE
 from ..matmul import matmul
 from ..som.distance import NO_UNIT
 from ..som.subspace import leading_directions
-from .launch import launch
+from .launch import DeviceArray, Stream, launch
 
 N_FEATURES, ROWS_PER_THREAD, _BATCH = 16, 4, 8
 TOO_LARGE = -2
@@ -27,7 +26,14 @@ _N_ITERATIONS = 3
 
 @cuda.jit
 def project(
-    X: Any, factors: Any, is_cosine: bool, centre: Any, gain: float, basis: Any, features: Any, lengths: Any
+    X: DeviceArray,
+    factors: DeviceArray,
+    is_cosine: bool,
+    centre: DeviceArray,
+    gain: float,
+    basis: DeviceArray,
+    features: DeviceArray,
+    lengths: DeviceArray,
 ) -> None:
     """`lengths` gets the features' shrunk squared length; or minus infinity, which rules nothing out."""
     sums = cuda.local.array(N_FEATURES, float64)
@@ -58,7 +64,14 @@ def project(
 
 
 @cuda.jit
-def screen(features: Any, n_rows: int, units: Any, biases: Any, guesses: Any, runners_up: Any) -> None:
+def screen(
+    features: DeviceArray,
+    n_rows: int,
+    units: DeviceArray,
+    biases: DeviceArray,
+    guesses: DeviceArray,
+    runners_up: DeviceArray,
+) -> None:
     """The unit with the least bound, and the second least bound without the row's own length.
 
     A thread holds several rows in registers, and all threads of a warp read the same unit.
@@ -88,7 +101,9 @@ def screen(features: Any, n_rows: int, units: Any, biases: Any, guesses: Any, ru
 
 
 @cuda.jit(device=True)
-def _squared_distance(X: Any, row: int, factors: Any, is_cosine: bool, codebook: Any, unit: int) -> float:
+def _squared_distance(
+    X: DeviceArray, row: int, factors: DeviceArray, is_cosine: bool, codebook: DeviceArray, unit: int
+) -> float:
     """Over the observed cells; under the cosine metric, between the directions there."""
     total, own, other = 0.0, 0.0, 0.0
     for column in range(X.shape[1]):
@@ -104,7 +119,7 @@ def _squared_distance(X: Any, row: int, factors: Any, is_cosine: bool, codebook:
 
 
 @cuda.jit(device=True)
-def _offer(winners: Any, distances: Any, row: int, unit: int, distance: float) -> None:
+def _offer(winners: DeviceArray, distances: DeviceArray, row: int, unit: int, distance: float) -> None:
     """Put a unit in its place among a row's nearest. Ties go to the lowest number."""
     for place in range(winners.shape[1]):
         held = winners[row, place]
@@ -117,19 +132,19 @@ def _offer(winners: Any, distances: Any, row: int, unit: int, distance: float) -
 
 @cuda.jit
 def confirm(
-    X: Any,
-    factors: Any,
+    X: DeviceArray,
+    factors: DeviceArray,
     is_cosine: bool,
-    codebook: Any,
+    codebook: DeviceArray,
     gain: float,
-    units: Any,
-    biases: Any,
-    features: Any,
-    lengths: Any,
-    guesses: Any,
-    runners_up: Any,
-    winners: Any,
-    distances: Any,
+    units: DeviceArray,
+    biases: DeviceArray,
+    features: DeviceArray,
+    lengths: DeviceArray,
+    guesses: DeviceArray,
+    runners_up: DeviceArray,
+    winners: DeviceArray,
+    distances: DeviceArray,
 ) -> None:
     """Write each row's nearest units in order, and its distances to them in the metric."""
     own, waiting = cuda.local.array(N_FEATURES, float32), cuda.local.array(_BATCH, int64)
@@ -181,13 +196,13 @@ def confirm(
 
 
 class CardSearch:
-    """Finds the true nearest units for blocks of rows that lie on the card.
+    """Finds the true nearest units for blocks of rows that lie on the GPU.
 
     Rows are multiplied by `factors`, and normalised if `is_cosine`; the codebook has been already. It may have more
     columns than the rows, which are zero there.
     """
 
-    def __init__(self, codebook: np.ndarray, factors: np.ndarray, is_cosine: bool, stream: Any, n_threads: int = 1):
+    def __init__(self, codebook: np.ndarray, factors: np.ndarray, is_cosine: bool, stream: Stream, n_threads: int = 1):
         self._stream, self._is_cosine, n_columns = stream, bool(is_cosine), len(factors)
         centre = np.append(codebook[:, :n_columns].mean(axis=0), np.zeros(codebook.shape[1] - n_columns))
         reach = float(abs(codebook - centre).max())
@@ -214,8 +229,8 @@ class CardSearch:
             cuda.to_device(np.array(array, order="C"), stream) for array in arrays
         )
 
-    def __call__(self, X: Any, room: "Room") -> tuple[Any, Any]:
-        """The winners and distances, which stay on the card, in `room`. The work is only queued."""
+    def __call__(self, X: DeviceArray, room: "Room") -> tuple[DeviceArray, DeviceArray]:
+        """The winners and distances, which stay on the GPU, in `room`. The work is only queued."""
         n_rows, stream, rows = X.shape[0], self._stream, (X, self._factors, self._is_cosine)
         units, bounds = (self._units, self._biases), (room.guesses, room.runners_up)
         launch(project, n_rows, stream, *rows, self._centre, self._gain, self._basis, room.features, room.lengths)

@@ -1,8 +1,7 @@
 """The buffers, number formats and threads around the annealing kernels."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ..arrays import CsrRows, aligned_zeros, frozen, round_up
 from ..threads import WORK_PER_CALL, run_blocks
@@ -19,7 +18,7 @@ from .anneal import (
     descend,
 )
 
-_LARGEST_SHORT, _LARGEST_LONG = 30_000, 1e9
+_LARGEST_INT16, _LARGEST_INT32 = 30_000, 1e9
 # From this share of couplings on, the register tile beats visiting them one by one.
 _DENSE_SHARE = 0.15
 # Couplings are rounded to integers only if that disturbs a field by less than this share of the lowest temperature.
@@ -54,11 +53,11 @@ class Annealer:
     def _row_sums(self, values: np.ndarray) -> np.ndarray:
         return np.bincount(self._rows, values, len(self._degrees))
 
-    def _offsets(self, values: np.ndarray, unit: float, dtype: Any) -> np.ndarray:
+    def _offsets(self, values: np.ndarray, unit: float, dtype: DTypeLike) -> np.ndarray:
         offsets = (self._thresholds / unit - self._row_sums(values)) / 2
         return (np.round(offsets) if np.dtype(dtype).kind == "i" else offsets).astype(dtype)
 
-    def _sparse(self, values: np.ndarray, unit: float, dtype: Any) -> SparseProblem:
+    def _sparse(self, values: np.ndarray, unit: float, dtype: DTypeLike) -> SparseProblem:
         couplings = np.zeros(len(self._layout[1]), dtype)
         couplings[self._places] = values
         return SparseProblem(*self._layout, couplings, self._offsets(values, unit, dtype))
@@ -72,7 +71,7 @@ class Annealer:
         """Choose the narrowest numbers that are good enough down to this temperature. Call it before `sweep`."""
         data, reach = self._weights.data, float(self._reach.max()) or 1.0
         is_dense = len(data) >= _DENSE_SHARE * len(self._degrees) ** 2 > 0
-        unit = max(abs(data).max() / _LARGEST_SHORT, reach / _LARGEST_LONG) if is_dense else reach / _LARGEST_SHORT
+        unit = max(abs(data).max() / _LARGEST_INT16, reach / _LARGEST_INT32) if is_dense else reach / _LARGEST_INT16
         values = np.round(data / unit)
         disturbance = unit * (np.sqrt(self._row_sums((values - data / unit) ** 2).max()) + 1)
         self._kernel, self._unit = anneal_sparse, unit

@@ -1,8 +1,7 @@
 """States as bits, 64 neurons to a word, and their overlaps by population count."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ..arrays import frozen, padded_zeros, round_up
 from ..atomics import claims
@@ -26,7 +25,7 @@ def pack(is_set: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _pack_floats(queue: np.ndarray, X: np.ndarray, up: np.ndarray, unknown: np.ndarray) -> Any:
+def _pack_floats(queue: np.ndarray, X: np.ndarray, up: np.ndarray, unknown: np.ndarray) -> np.intp:
     like, n_neurons, none = zeros(X, 1, 1), X.shape[1], np.uint64(0)
     zero, negative, missing, other = none, none, none, none
     for start, stop in claims(queue):
@@ -95,7 +94,7 @@ class PatternBits:
     def __len__(self) -> int:
         return len(self.words)
 
-    def padded_overlaps(self, states: np.ndarray, dtype: Any, n_threads: int = 1) -> np.ndarray:
+    def padded_overlaps(self, states: np.ndarray, dtype: DTypeLike, n_threads: int = 1) -> np.ndarray:
         """The dot product of each state with each pattern. The padding columns hold no meaning."""
         out = padded_zeros(len(states), self._by_word.shape[1], dtype)
         arguments = (frozen(states), frozen(self._by_word), self.n_neurons, out)

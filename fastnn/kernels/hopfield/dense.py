@@ -1,9 +1,9 @@
 """The dense associative memory: energies that grow faster than the square of each overlap."""
 
 import math
-from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ..arrays import aligned_zeros, frozen, padded_zeros, round_up
 from ..atomics import claims
@@ -39,7 +39,7 @@ PEAK, TOTAL, SELF_TERM, ENERGY = range(4)
 _FARTHEST = 1e15
 
 
-def _widened(rows: np.ndarray, dtype: Any) -> np.ndarray:
+def _widened(rows: np.ndarray, dtype: DTypeLike) -> np.ndarray:
     copy = padded_zeros(len(rows), round_up(rows.shape[1], _SPARE), dtype)
     copy[:, : rows.shape[1]] = rows
     return copy
@@ -48,7 +48,7 @@ def _widened(rows: np.ndarray, dtype: Any) -> np.ndarray:
 class RealPatterns:
     """Real-valued patterns, in tiles of a size that stays in the cache, and laid out for each of the two products."""
 
-    def __init__(self, patterns: np.ndarray, bias: np.ndarray, dtype: Any) -> None:
+    def __init__(self, patterns: np.ndarray, bias: np.ndarray, dtype: DTypeLike) -> None:
         # Padded for the widest vectors, so that a pickle suits any processor.
         self.rows = _widened(patterns, dtype)
         tile = min(512 if patterns.shape[1] <= 128 else 128, round_up(len(patterns), _SPARE))
@@ -240,7 +240,7 @@ def move_rows(
 
     With `goes_back`, write X gain + centre. X and `out` may be padded.
     """
-    has_gaps = np.empty(len(X), bool)
-    arguments = (frozen(X), frozen(centre, np.float64), float(gain), goes_back, out, has_gaps)
+    has_missing_cells = np.empty(len(X), bool)
+    arguments = (frozen(X), frozen(centre, np.float64), float(gain), goes_back, out, has_missing_cells)
     run_blocks(_move_rows, arguments, len(X), 16, 20 * X.shape[1], n_threads)
-    return has_gaps
+    return has_missing_cells

@@ -1,7 +1,6 @@
 """The forms in which weights are held: through the stored patterns where possible, or else as a full matrix."""
 
 from abc import ABC, abstractmethod
-from typing import Any
 
 import numpy as np
 
@@ -111,7 +110,7 @@ class PatternNetwork(Network):
         stride = round_up(n_patterns, PATTERN_PADDING)
         fits_integers = mixing.ndim == 1 and max(self.n_neurons, mixing.max()) < 2**15
         if fits_integers and self.n_neurons * mixing.sum() < LARGEST_INTEGER_FIELD:
-            field_type: Any = np.int32
+            field_type: type = np.int32
             n_pairs = -(-n_patterns // 2)
             self.reading = aligned_zeros(n_words * n_pairs * WORD, np.int32).reshape(n_words, n_pairs, WORD)
             self.writing = padded_zeros(n_words * WORD, stride, np.int16)

@@ -9,7 +9,7 @@ from ..simd import convert, height, load, load_rows, store, total_row, width, ze
 from .inputs import sparse_value
 from .layout import STRIDE, WEIGHTS, WIDTH
 from .passes import Block, span
-from .solvers import GRADIENT, Solver, update_weights
+from .solvers import GRADIENT, Rates, Solver, update_weights
 from .state import FIRST_ROW, LEVEL, N_ROWS, SLAB_ROWS, TASK, Chunk, Examples, State
 
 
@@ -96,15 +96,19 @@ def _carry(slab: np.ndarray, gradient: np.ndarray, rows: tuple, has_slab: bool, 
 
 @inlined
 def step_slab(
-    state: State, slab: int, gradient: np.ndarray, chunk: Chunk, solver: Solver, rates: tuple, is_scattered: bool
+    state: State, slab: int, gradient: np.ndarray, chunk: Chunk, solver: Solver, rates: Rates, is_scattered: bool
 ) -> None:
     """Finish a slab whose gradient for this chunk is in `gradient`, or has been scattered already."""
-    rows, updates = slab_rows(state, slab), chunk.ends_batch and solver.kind != GRADIENT
-    if is_scattered or not updates or chunk.batch_rows > chunk.n_rows:
+    rows = slab_rows(state, slab)
+    updates = chunk.ends_batch and solver.kind != GRADIENT
+    is_whole_batch = chunk.n_rows == chunk.batch_rows
+    if is_scattered or not updates or not is_whole_batch:
         _carry(gradient, state.gradient, rows, not is_scattered, updates)
     if updates:
-        penalty, kept = (0.0, 1.0) if is_bias(state, slab) else (solver.alpha / chunk.batch_weight, rates[1])
+        is_regularised = not is_bias(state, slab)
+        penalty = solver.alpha / chunk.batch_weight if is_regularised else 0.0
+        kept = rates.kept if is_regularised else 1.0
         moments = (state.parameters, state.velocities, state.variances)
-        squares = update_weights(moments, rows, gradient, solver, rates[0], kept, penalty)
+        squares = update_weights(moments, rows, gradient, solver, rates.rate, kept, penalty)
         if penalty:
             state.penalties[slab, chunk.epoch] += penalty / 2 * squares * chunk.batch_rows

@@ -1,8 +1,7 @@
 """Taking rows into a network: gathered, scaled and converted in one pass, so that X is never copied."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..arrays import CsrRows, frozen, padded_zeros, round_up
 from ..atomics import claims
@@ -32,7 +31,7 @@ _ROWS_AHEAD = 16
 
 
 def make_scaling(
-    n_columns: int, centre: Any = 0.0, factor: Any = 1.0, limit: float = np.inf, fill: float = np.nan
+    n_columns: int, centre: ArrayLike = 0.0, factor: ArrayLike = 1.0, limit: float = np.inf, fill: float = np.nan
 ) -> np.ndarray:
     """A scaling table. The default changes nothing."""
     table = padded_zeros(3, round_up(n_columns, 16), np.float64)

@@ -5,9 +5,9 @@ padded to whole vectors. The layout table has a row for each *level* of units: t
 """
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ..arrays import CACHE_LINE, aligned_zeros, padded
 
@@ -21,14 +21,14 @@ ACTIVATIONS = {"identity": IDENTITY, "relu": RELU, "tanh": TANH, "logistic": LOG
 _IMPOSSIBLE = -1e30
 
 
-def _stride(width: int, dtype: Any) -> int:
+def _stride(width: int, dtype: DTypeLike) -> int:
     stride = padded(width, dtype)
     # Rows that lie a large power of two apart would share a few sets of the cache.
     is_awkward = stride * np.dtype(dtype).itemsize % (8 * CACHE_LINE) == 0
     return stride + is_awkward * CACHE_LINE // np.dtype(dtype).itemsize
 
 
-def make_layout(widths: Sequence[int], hidden: int, output: int, dtype: Any) -> np.ndarray:
+def make_layout(widths: Sequence[int], hidden: int, output: int, dtype: DTypeLike) -> np.ndarray:
     """The table for levels of these widths, and the activations of the hidden and output levels."""
     rows, weights, values = [], 0, 0
     for level, width in enumerate(widths):
@@ -51,7 +51,7 @@ def n_padded_parameters(layout: np.ndarray) -> int:
     return int(layout[-1, WEIGHTS] + (layout[-2, WIDTH] + 1) * layout[-1, STRIDE])
 
 
-def zero_parameters(layout: np.ndarray, dtype: Any, n_networks: int = 1) -> np.ndarray:
+def zero_parameters(layout: np.ndarray, dtype: DTypeLike, n_networks: int = 1) -> np.ndarray:
     """A row of parameters for each network."""
     parameters = aligned_zeros(n_networks * n_padded_parameters(layout), dtype).reshape(n_networks, -1)
     if layout[-1, ACTIVATION] == SOFTMAX:

@@ -1,4 +1,6 @@
-"""Each row's loss, and its derivatives by the output level's sums. The output activation decides the loss."""
+"""Each row's loss, and its derivatives by the output layer's sums."""
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,25 +22,47 @@ from ..simd import (
     zeros,
 )
 from .activations import activate, logistic, row_total, subtract_largest
-from .layout import EXP, LOGISTIC
+from .layout import EXP, IDENTITY, LOGISTIC, SOFTMAX
+
+CROSS_ENTROPY, BINARY_CROSS_ENTROPY, POISSON, HUBER = range(4)
+# The output activation that each derivative assumes. An activation's first loss is its default.
+_ACTIVATIONS = {CROSS_ENTROPY: SOFTMAX, BINARY_CROSS_ENTROPY: LOGISTIC, POISSON: EXP, HUBER: IDENTITY}
+
+
+class KernelLoss(NamedTuple):
+    kind: int
+    parameter: float = np.inf  # Huber's threshold. With an infinite one, his loss is half the squared error.
+
+
+def checked_loss(loss: KernelLoss | None, activation: int) -> KernelLoss:
+    suitable = [kind for kind, assumed in _ACTIVATIONS.items() if assumed == activation]
+    if loss is None and suitable:
+        return KernelLoss(suitable[0])
+    if loss is None or loss.kind not in suitable:
+        raise ValueError(f"The loss {loss} is unknown, or does not suit the output activation {activation}.")
+    return loss
 
 
 @inner
 def softmax_loss(
-    values: np.ndarray, deltas: np.ndarray, rows: tuple, labels: np.ndarray, shares: np.ndarray, losses: np.ndarray
+    values: np.ndarray, deltas: np.ndarray, rows: tuple, labels: np.ndarray, row_weights: np.ndarray, losses: np.ndarray
 ) -> None:
-    """Cross-entropy. `rows` is (offset, count, stride, width). Derivatives are multiplied by the rows' `shares`."""
-    like, (start, count, stride, _) = zeros(values, 1, 1), rows
+    """Cross-entropy. `rows` is (offset, count, stride, width). Derivatives are multiplied by the `row_weights`."""
+    start, count, stride, _ = rows
+    like = zeros(values, 1, 1)
     subtract_largest(values, start, start + count * stride, stride)
     for row in range(count):
         losses[row] = -values[start + row * stride + int(labels[row])]
     activate(values, start, start + count * stride, np.intp(EXP))
     for row in range(count):
-        at, label, share = start + row * stride, labels[row], shares[row]
-        labels[row] = normaliser = row_total(like, values, at, stride)
+        at = start + row * stride
+        label = labels[row]
+        weight = row_weights[row]
+        normaliser = row_total(like, values, at, stride)
+        labels[row] = normaliser  # The label is not needed again, and the logarithms are taken a vector at a time.
         for k in range(0, stride, width(like)):
-            delta = load(like, values, at + k) * (share / normaliser)
-            store(where(lane_numbers(like) + k == label, delta - share, delta), deltas, at + k)
+            delta = load(like, values, at + k) * (weight / normaliser)
+            store(where(lane_numbers(like) + k == label, delta - weight, delta), deltas, at + k)
     for row in range(0, count, width(like)):
         normalisers = maximum(load_part(like, labels, row, count - row), 1)
         store_part(load_part(like, losses, row, count - row) + log(normalisers), losses, row, count - row)
@@ -50,27 +74,32 @@ def elementwise_loss(
     deltas: np.ndarray,
     rows: tuple,
     targets: np.ndarray,
-    shares: np.ndarray,
+    row_weights: np.ndarray,
     losses: np.ndarray,
     kind: int,
-    huber: float,
+    parameter: float,
 ) -> None:
-    """Binary cross-entropy, half the Poisson deviance, or Huber's loss: squared error if `huber` is infinite."""
-    zero, (start, count, stride, n_outputs) = zeros(values, 1, 1), rows
+    """Every loss that is a sum over the outputs."""
+    start, count, stride, n_outputs = rows
+    zero = zeros(values, 1, 1)
     for row in range(count):
         sums = zero
         for k in range(0, n_outputs, width(zero)):
             at = start + row * stride + k
-            z, y = load(zero, values, at), load_part(zero, targets, row * n_outputs + k, n_outputs - k)
-            if kind == LOGISTIC:
-                delta, loss = logistic(z) - y, maximum(0, z) - z * y + log(1 + exp(0 - absolute(z)))
-            elif kind == EXP:
+            z = load(zero, values, at)
+            y = load_part(zero, targets, row * n_outputs + k, n_outputs - k)
+            if kind == BINARY_CROSS_ENTROPY:
+                delta = logistic(z) - y
+                loss = maximum(0, z) - z * y + log(1 + exp(0 - absolute(z)))
+            elif kind == POISSON:  # Half the deviance.
                 delta = exp(z) - y
                 loss = delta + y * (log(maximum(y, 1e-30)) - z)
-            else:
-                delta = maximum(-huber, minimum(huber, z - y))
+            elif kind == HUBER:
+                delta = maximum(-parameter, minimum(parameter, z - y))
                 loss = delta * (z - y - 0.5 * delta)
+            else:
+                delta = loss = zero + np.nan
             is_output = lane_numbers(zero) < n_outputs - k
             sums += where(is_output, loss, 0)
-            store(where(is_output, delta * shares[row], 0), deltas, at)
+            store(where(is_output, delta * row_weights[row], 0), deltas, at)
         losses[row] = total(sums)

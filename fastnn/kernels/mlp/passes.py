@@ -1,10 +1,10 @@
 """The forward and backward passes over a block of rows."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from ..jit import inlined, pasted
+from ..jit import always_inlined, inlined
 from ..matmul import ADD_BIAS, ADD_BIAS_AND_RECTIFY, KEEP_WHERE_POSITIVE, PLAIN, multiply, transpose_into
 from ..random import random_bits
 from .activations import activate, apply_slope, drop
@@ -15,7 +15,7 @@ class Block(NamedTuple):
     """`n_rows` rows from `first` on, in buffers that hold `capacity` rows of every level."""
 
     capacity: int
-    first: Any
+    first: int | np.intp
     n_rows: int
 
 
@@ -26,7 +26,7 @@ def span(layout: np.ndarray, level: int, block: Block) -> tuple[int, int]:
     return start, start + block.n_rows * layout[level, STRIDE]
 
 
-@pasted
+@always_inlined
 def forward(
     parameters: np.ndarray,
     offset: int,
@@ -58,7 +58,7 @@ def forward(
             drop(values, start, stop, keep, random_bits(seed, level))
 
 
-@pasted
+@always_inlined
 def backward(
     parameters: np.ndarray,
     layout: np.ndarray,

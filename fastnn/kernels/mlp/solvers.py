@@ -27,9 +27,25 @@ class Solver(NamedTuple):
     cosine_steps: int = 0  # The length of a cosine schedule, or 0 for a constant rate.
 
 
+class StepCounts(NamedTuple):
+    """How many steps have been taken."""
+
+    total: int = 0  # Since the moments were cleared, which Adam's correction of their bias needs.
+    in_schedule: int = 0
+
+    def after(self, n_steps: int) -> "StepCounts":
+        return StepCounts(self.total + n_steps, self.in_schedule + n_steps)
+
+
+class Rates(NamedTuple):
+    """Of one step."""
+
+    rate: float  # With Adam's correction.
+    kept: float  # What weight decay leaves of a weight.
+
+
 @inlined
-def step_rates(solver: Solver, step: int, schedule_step: int) -> tuple[float, float]:
-    """The rate of a step, with Adam's correction of its moments' bias, and what decay keeps of a weight."""
+def step_rates(solver: Solver, step: int, schedule_step: int) -> Rates:
     rate = solver.rate
     if solver.cosine_steps:
         progress = (schedule_step + 0.5) / solver.cosine_steps
@@ -37,7 +53,7 @@ def step_rates(solver: Solver, step: int, schedule_step: int) -> tuple[float, fl
     kept = 1 - rate * solver.weight_decay
     if solver.kind == ADAM:
         rate *= math.sqrt(1 - solver.beta_2 ** (step + 1.0)) / (1 - solver.momentum ** (step + 1.0))
-    return rate, kept
+    return Rates(rate, kept)
 
 
 @lanewise
@@ -54,25 +70,30 @@ def update_weights(
 
     `state` is (parameters, first moments, second moments). `gradient` starts at 0, and lacks the L2 `penalty`.
     """
-    (parameters, velocities, variances), (start, count, stride, n_units) = state, rows
-    squares = zero = zeros(parameters, 1, 1)
+    parameters, velocities, variances = state
+    start, count, stride, n_units = rows
+    zero = zeros(parameters, 1, 1)
+    squares = zero
     floor = 1e-33 if parameters.itemsize == 4 else 1e-290
     for row in range(0, count * stride, stride):
         for k in range(row, row + n_units, width(zero)):
-            weights, velocity = load(zero, parameters, start + k), load(zero, velocities, start + k)
-            slope = _flushed(load(zero, gradient, k) + weights * penalty)
+            weights = load(zero, parameters, start + k)
+            velocity = load(zero, velocities, start + k)
+            penalised = _flushed(load(zero, gradient, k) + weights * penalty)
             squares += weights * weights
             if solver.kind == ADAM:
-                velocity = velocity * solver.momentum + slope * (1 - solver.momentum)
+                velocity = velocity * solver.momentum + penalised * (1 - solver.momentum)
                 variance = (
-                    load(zero, variances, start + k) * solver.beta_2 + floor + slope * slope * (1 - solver.beta_2)
+                    load(zero, variances, start + k) * solver.beta_2
+                    + floor
+                    + penalised * penalised * (1 - solver.beta_2)
                 )
                 store(variance, variances, start + k)
                 change = velocity * -rate / (sqrt(variance) + solver.epsilon)
             else:
-                change = velocity = velocity * solver.momentum - slope * rate
+                change = velocity = velocity * solver.momentum - penalised * rate
                 if solver.kind == NESTEROV:
-                    change = velocity * solver.momentum - slope * rate
+                    change = velocity * solver.momentum - penalised * rate
             store(_flushed(velocity), velocities, start + k)
             store(_flushed(weights * kept + change), parameters, start + k)
     return total(squares)

@@ -21,7 +21,8 @@ class Examples(NamedTuple):
     order: np.ndarray
     batch_size: int
     batch_weights: np.ndarray  # The total of each batch; empty if `weights` is.
-    huber: float
+    loss_kind: int
+    loss_parameter: float
     n_epochs: int = 1
 
 
@@ -38,13 +39,13 @@ class State(NamedTuple):
     values: np.ndarray
     deltas: np.ndarray
     slabs: np.ndarray
-    losses: np.ndarray  # Summed for each epoch and place in a chunk; they add up to the loss times the rows.
+    losses: np.ndarray  # Summed for each epoch and row of a chunk; they add up to the loss times the rows.
     penalties: np.ndarray  # The same for each slab and epoch.
     keep: float  # The share of hidden units that dropout keeps.
     # Scratch space, a row for each thread.
     matrices: np.ndarray
     targets: np.ndarray
-    shares: np.ndarray
+    row_weights: np.ndarray
     row_losses: np.ndarray
 
 
@@ -61,18 +62,23 @@ class Chunk(NamedTuple):
 
 @inlined
 def chunk_of(examples: Examples, capacity: int, number: int) -> Chunk:
-    batch_size, n_rows = examples.batch_size, len(examples.order) // examples.n_epochs
-    per_batch, n_whole = (batch_size + capacity - 1) // capacity, n_rows // batch_size
-    n_left = n_rows - n_whole * batch_size
-    per_epoch = n_whole * per_batch + (n_left + capacity - 1) // capacity
-    epoch = number // per_epoch
-    number -= epoch * per_epoch
-    batch = number // per_batch
-    first = epoch * n_rows + batch * batch_size
-    start = first + (number - batch * per_batch) * capacity
-    stop = min(first + batch_size, (epoch + 1) * n_rows)
-    batch += epoch * (n_whole + (n_left > 0))
-    weight = examples.batch_weights[batch] if len(examples.weights) else np.float64(stop - first)
-    return Chunk(
-        start, min(capacity, stop - start), batch, stop - first, weight, start + capacity >= stop, epoch, number
-    )
+    batch_size = examples.batch_size
+    n_rows = len(examples.order) // examples.n_epochs
+    n_whole_batches = n_rows // batch_size
+    n_left_over = n_rows - n_whole_batches * batch_size
+    chunks_per_batch = (batch_size + capacity - 1) // capacity
+    chunks_per_epoch = n_whole_batches * chunks_per_batch + (n_left_over + capacity - 1) // capacity
+
+    epoch = number // chunks_per_epoch
+    number_in_epoch = number - epoch * chunks_per_epoch
+    batch_in_epoch = number_in_epoch // chunks_per_batch
+    batch = epoch * (n_whole_batches + (n_left_over > 0)) + batch_in_epoch
+    batch_start = epoch * n_rows + batch_in_epoch * batch_size
+    batch_stop = min(batch_start + batch_size, (epoch + 1) * n_rows)
+    batch_rows = batch_stop - batch_start
+    batch_weight = examples.batch_weights[batch] if len(examples.weights) else np.float64(batch_rows)
+
+    start = batch_start + (number_in_epoch - batch_in_epoch * chunks_per_batch) * capacity
+    n_chunk_rows = min(capacity, batch_stop - start)
+    ends_batch = start + capacity >= batch_stop
+    return Chunk(start, n_chunk_rows, batch, batch_rows, batch_weight, ends_batch, epoch, number_in_epoch)

@@ -2,40 +2,41 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from ..arrays import CsrRows, aligned_zeros, frozen, padded_zeros
 from ..phases import task_board
 from ..threads import WORK_PER_CALL, run_together
-from .layout import STRIDE, VALUES, WIDTH, n_padded_parameters, without_input_level
+from .layout import ACTIVATION, STRIDE, VALUES, WIDTH, n_padded_parameters, without_input_level
+from .losses import KernelLoss, checked_loss
 from .solvers import GRADIENT, LOSS, Solver
 from .state import LEVEL, N_ROWS, SLAB_ROWS, TASK, Examples, State
 from .steps import train_chunks
 
-_MOST_CHUNK_ROWS = 768
+_MAX_CHUNK_ROWS = 768
 # Epochs are grouped, up to this many and this much work, because a call costs more than a small epoch.
-_MOST_EPOCHS, _WORK_PER_GROUP = 16, 2e8
+_MAX_EPOCHS = 16
+_WORK_PER_GROUP = 2e8
 # A thread must have this many multiply-adds in a step to outweigh waiting for the others and sharing their caches.
 _WORK_PER_THREAD = 4e5
-_ROWS_PER_THREAD, _ROWS_PER_SHARD = 12, 56
+_ROWS_PER_THREAD = 12
+_ROWS_PER_SHARD = 56
 
 
 def _slabs(layout: np.ndarray, n_tasks: int) -> np.ndarray:
     """Cut the layers into slabs, and deal them out, largest first, to the task with the least so far."""
-    slabs = np.array(
-        [
-            (level, first, min(SLAB_ROWS, fan_in - first) or 1, 0)
-            for level, fan_in in enumerate(layout[:-1, WIDTH].tolist(), start=1)
-            for first in [*range(0, fan_in, SLAB_ROWS), fan_in]
-        ],
-        np.intp,
-    )
+    rows = []
+    for layer, fan_in in enumerate(layout[:-1, WIDTH].tolist(), start=1):
+        rows += [(layer, first, min(SLAB_ROWS, fan_in - first), 0) for first in range(0, fan_in, SLAB_ROWS)]
+        rows.append((layer, fan_in, 1, 0))  # The biases.
+    slabs = np.array(rows, np.intp)
     if n_tasks > 1:
-        costs, loads = slabs[:, N_ROWS] * layout[slabs[:, LEVEL], STRIDE], np.zeros(n_tasks)
+        costs = slabs[:, N_ROWS] * layout[slabs[:, LEVEL], STRIDE]
+        loads = np.zeros(n_tasks)
         for slab in np.argsort(-costs, kind="stable"):
-            slabs[slab, TASK] = task = loads.argmin()
+            task = loads.argmin()
+            slabs[slab, TASK] = task
             loads[task] += costs[slab]
     return slabs
 
@@ -53,7 +54,8 @@ class Trainer:
     """Trains one network's `parameters` in place on one set of rows.
 
     `moments` holds the solver's two running averages, each as long as the parameters. `targets` has a column for each
-    output, or for a softmax one column of class numbers. `between_calls` runs a few times a second, and may raise.
+    output, or for a softmax one column of class indices. By default the `loss` follows from the output activation.
+    `between_calls` runs a few times a second, and may raise.
     """
 
     def __init__(
@@ -68,46 +70,52 @@ class Trainer:
         *,
         batch_size: int,
         dropout: float = 0.0,
-        huber: float = np.inf,
+        loss: KernelLoss | None = None,
         n_threads: int = 1,
         between_calls: Callable[[], None] = lambda: None,
     ) -> None:
-        dtype, widths = parameters.dtype, layout[:, WIDTH]
-        self._sparse: CsrRows | None
-        self._sparse, dense = (X, np.empty((0, 0))) if isinstance(X, CsrRows) else (None, X)
-        weights = frozen(np.empty(0) if weights is None else weights, np.float64)
-        self._rows: tuple[Any, ...] = (frozen(dense), scaling, frozen(targets, dtype), weights)
-        self._batch_size, self._huber, self._between_calls = int(batch_size), float(huber), between_calls
-        capacity = min(self._batch_size, _MOST_CHUNK_ROWS)
-        self._chunk_work = 3 * (capacity + 20) * int(widths[:-1] @ layout[1:, STRIDE]) + 3000 * capacity
-        worth = min(self._chunk_work / _WORK_PER_THREAD, capacity / _ROWS_PER_THREAD)
-        n_shards = 0 if self._sparse is not None else _shard_count(layout, capacity, worth)
-        self.n_threads = max(1, min(n_threads, n_shards or int(worth)))
+        dtype = parameters.dtype
+        self._sparse = X if isinstance(X, CsrRows) else None
+        self._dense = frozen(np.empty((0, 0)) if isinstance(X, CsrRows) else X)
+        self._scaling = scaling
+        self._targets = frozen(targets, dtype)
+        self._weights = frozen(np.empty(0) if weights is None else weights, np.float64)
+        self._batch_size = int(batch_size)
+        self._loss = checked_loss(loss, int(layout[-1, ACTIVATION]))
+        self._between_calls = between_calls
+
+        capacity = min(self._batch_size, _MAX_CHUNK_ROWS)
+        strides = layout[1:, STRIDE]
+        n_weights = int(layout[:-1, WIDTH] @ strides)
+        self._chunk_work = 3 * (capacity + 20) * n_weights + 3000 * capacity
+        worthwhile_threads = min(self._chunk_work / _WORK_PER_THREAD, capacity / _ROWS_PER_THREAD)
+        n_shards = _shard_count(layout, capacity, worthwhile_threads) if self._sparse is None else 0
+        self.n_threads = max(1, min(n_threads, n_shards or int(worthwhile_threads)))
+
         if self._sparse is not None:
             layout = without_input_level(layout)
-        size = capacity * int(layout[-1, VALUES] + layout[-1, STRIDE])
+        n_values = capacity * int(layout[-1, VALUES] + layout[-1, STRIDE])
         slabs = _slabs(layout, self.n_threads)
         # A thread holds one matrix at a time: a slab's gradient, or the transpose of a layer after the first.
-        strides = layout[1:, STRIDE]
-        matrix = int(max([SLAB_ROWS * strides.max(), *(strides[:-1] * strides[1:])]))
+        matrix_size = int(max([SLAB_ROWS * strides.max(), *(strides[:-1] * strides[1:])]))
         self._state = State(
-            layout,
-            parameters,
-            moments[0],
-            moments[1],
-            aligned_zeros(len(parameters), np.float64),
-            padded_zeros(n_shards, len(parameters), dtype),
-            capacity,
-            aligned_zeros(size, dtype),
-            aligned_zeros(size, dtype),
-            slabs,
-            np.zeros((_MOST_EPOCHS, capacity)),
-            np.zeros((len(slabs), _MOST_EPOCHS)),
-            1.0 - dropout,
-            *(
-                padded_zeros(self.n_threads, n, dtype)
-                for n in (matrix, capacity * targets.shape[1], capacity, capacity)
-            ),
+            layout=layout,
+            parameters=parameters,
+            velocities=moments[0],
+            variances=moments[1],
+            gradient=aligned_zeros(len(parameters), np.float64),
+            shards=padded_zeros(n_shards, len(parameters), dtype),
+            capacity=capacity,
+            values=aligned_zeros(n_values, dtype),
+            deltas=aligned_zeros(n_values, dtype),
+            slabs=slabs,
+            losses=np.zeros((_MAX_EPOCHS, capacity)),
+            penalties=np.zeros((len(slabs), _MAX_EPOCHS)),
+            keep=1.0 - dropout,
+            matrices=padded_zeros(self.n_threads, matrix_size, dtype),
+            targets=padded_zeros(self.n_threads, capacity * targets.shape[1], dtype),
+            row_weights=padded_zeros(self.n_threads, capacity, dtype),
+            row_losses=padded_zeros(self.n_threads, capacity, dtype),
         )
 
     def run_epoch(
@@ -122,30 +130,52 @@ class Trainer:
 
     def most_epochs(self, n_rows: int) -> int:
         """How many epochs of this length `run_epochs` takes at once."""
-        return max(1, min(_MOST_EPOCHS, int(_WORK_PER_GROUP * self._state.capacity / (n_rows * self._chunk_work))))
+        return max(1, min(_MAX_EPOCHS, int(_WORK_PER_GROUP * self._state.capacity / (n_rows * self._chunk_work))))
 
     def run_epochs(
         self, orders: np.ndarray, solver: Solver, steps: tuple[int, int] = (0, 0), seed: int = 0
     ) -> tuple[list[float], list[float]]:
         """As `run_epoch` for each row of `orders`, with the seed falling by one from each to the next."""
         state = self._state
-        weights = self._rows[3]
-        batch_size = self._batch_size
         n_epochs, n_rows = orders.shape
-        if n_epochs > _MOST_EPOCHS:
-            raise ValueError(f"A call takes at most {_MOST_EPOCHS} epochs.")
-        totals = np.add.reduceat(weights[orders], np.arange(0, n_rows, batch_size), 1) if len(weights) else np.empty(0)
-        rows = (frozen(orders.ravel(), np.intp), batch_size, totals.ravel(), self._huber, n_epochs)
-        examples, (n_whole, rest) = Examples(*self._rows, *rows), divmod(n_rows, batch_size)  # type: ignore[call-arg]
-        n_chunks = n_epochs * (n_whole * -(-batch_size // state.capacity) + -(-rest // state.capacity))
-        per_call = max(1, int(WORK_PER_CALL * self.n_threads / self._chunk_work))
-        losses = state.losses[:n_epochs]
-        losses[:] = state.penalties[:] = 0
-        for first in range(0, n_chunks, per_call):
+        if n_epochs > _MAX_EPOCHS:
+            raise ValueError(f"A call takes at most {_MAX_EPOCHS} epochs.")
+        examples = self._examples(orders)
+        n_whole_batches, n_left_over = divmod(n_rows, self._batch_size)
+        chunks_per_batch = math.ceil(self._batch_size / state.capacity)
+        n_chunks = n_epochs * (n_whole_batches * chunks_per_batch + math.ceil(n_left_over / state.capacity))
+        chunks_per_call = max(1, int(WORK_PER_CALL * self.n_threads / self._chunk_work))
+
+        state.losses[:n_epochs] = 0
+        state.penalties[:] = 0
+        for first in range(0, n_chunks, chunks_per_call):
             self._between_calls()
-            arguments = (examples, self._sparse, state, solver, (first, min(first + per_call, n_chunks)), steps, seed)
+            chunks = (first, min(first + chunks_per_call, n_chunks))
+            # A named tuple of steps would compile the kernel a second time.
+            arguments = (examples, self._sparse, state, solver, chunks, tuple(steps), seed)
             run_together(train_chunks, self.n_threads, task_board(self.n_threads), *arguments)
-        return (losses.sum(axis=1) / n_rows).tolist(), (state.penalties.sum(axis=0)[:n_epochs] / n_rows).tolist()
+        losses = state.losses[:n_epochs].sum(axis=1) / n_rows
+        penalties = state.penalties.sum(axis=0)[:n_epochs] / n_rows
+        return losses.tolist(), penalties.tolist()
+
+    def _examples(self, orders: np.ndarray) -> Examples:
+        n_epochs, n_rows = orders.shape
+        batch_weights = np.empty(0)
+        if len(self._weights):
+            batch_starts = np.arange(0, n_rows, self._batch_size)
+            batch_weights = np.add.reduceat(self._weights[orders], batch_starts, axis=1).ravel()
+        return Examples(
+            self._dense,
+            self._scaling,
+            self._targets,
+            self._weights,
+            frozen(orders.ravel(), np.intp),
+            self._batch_size,
+            batch_weights,
+            self._loss.kind,
+            float(self._loss.parameter),
+            n_epochs,
+        )
 
     def loss(self, order: np.ndarray) -> float:
         """The mean loss, without penalty or dropout. With weights, the batch must hold all the rows."""

@@ -9,12 +9,13 @@ from llvmlite import ir
 from numba import types
 from numba.extending import lower_builtin, type_callable
 
+from ..jit import Compiled
 from .lanes import Lanes
 from .processor import VECTOR_BYTES
 from .tiles import Call, Grid, Tile, common_shape, lanewise, map_lanes, primitive
 
 
-def _define_operator(symbol: Callable, function: Callable[..., Lanes], **result: Any) -> None:
+def _define_operator(symbol: Callable, function: Callable[..., Lanes], **result: object) -> None:
     # Unlike `overload`, this compiles no function for each pair of types.
     def typer(left: types.Type, right: types.Type) -> Tile | None:
         is_ours = isinstance(left, Tile) or isinstance(right, Tile)
@@ -40,7 +41,7 @@ for _name, _relation in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==
     _define_operator(getattr(operator, _name), partial(_compare, _relation), dtype=types.boolean)
 
 
-def _native_tile(source: Any, rows: types.IntegerLiteral, vectors: types.IntegerLiteral) -> Tile:
+def _native_tile(source: types.Type, rows: types.IntegerLiteral, vectors: types.IntegerLiteral) -> Tile:
     lanes = VECTOR_BYTES * 8 // source.dtype.bitwidth
     return Tile(source.dtype, rows.literal_value, vectors.literal_value, lanes)
 
@@ -51,7 +52,7 @@ def zeros(call: Call) -> ir.Value:
     return call.context.get_constant_null(call.result)
 
 
-def _row_of(source: Any, count: types.IntegerLiteral) -> Tile:
+def _row_of(source: types.Type, count: types.IntegerLiteral) -> Tile:
     lanes = min(count.literal_value, VECTOR_BYTES * 8 // source.dtype.bitwidth)
     return Tile(source.dtype, 1, count.literal_value // lanes, lanes)
 
@@ -127,7 +128,7 @@ def _fold(combine: Callable[[Lanes, Lanes], Lanes], parts: Sequence[Lanes]) -> L
     return combine(_fold(combine, parts[:half]), _fold(combine, parts[half:])) if half else parts[0]
 
 
-def _reductions(combine: Callable[[Lanes, Lanes], Lanes], name: str) -> tuple[Any, Any]:
+def _reductions(combine: Callable[[Lanes, Lanes], Lanes], name: str) -> tuple[Compiled, Compiled]:
     def of_all_lanes(call: Call) -> ir.Value:
         folded = _fold(combine, [part for row in call.grid(0) for part in row])
         while (half := folded.count // 2) > 0:

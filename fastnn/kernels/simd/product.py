@@ -1,12 +1,12 @@
 """The register tile: the inner loop of every matrix product in fastnn."""
 
 from collections.abc import Callable
-from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
+from ..jit import Compiled
 from .lanes import Lanes
 from .memory import INTP, Memory, opaque, row_offsets
 from .processor import IS_X86
@@ -15,14 +15,14 @@ from .tiles import Call, Grid, lanewise, primitive
 UNPAIRED, PAIRED_STEPS, PAIRED_ROWS = range(3)
 
 
-def _operand(call: Call, position: int) -> tuple[Any, ...]:
+def _operand(call: Call, position: int) -> tuple:
     """A tuple of an array and integers, as its `Memory` and those integers."""
     kinds, values = call.types[position], cgutils.unpack_tuple(call.builder, call.values[position])
     integers = (call.context.cast(call.builder, values[i], kinds[i], types.intp) for i in range(1, len(values)))
     return Memory(call, kinds[0], values[0]), *integers
 
 
-def tile_loop(add_term: Callable[[Lanes, Lanes, Lanes], Lanes], pairing: int = UNPAIRED) -> Any:
+def tile_loop(add_term: Callable[[Lanes, Lanes, Lanes], Lanes], pairing: int = UNPAIRED) -> Compiled:
     """Make a primitive `(sums, left, right, depth)` that folds `add_term` over k for each entry of `sums`.
 
     Entry (i, j) becomes `add_term(sums[i, j], left[i, k], right[k, j])` for each k below `depth` in turn.

@@ -6,8 +6,12 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core.base import BaseContext
+from numba.core.datamodel import DataModelManager
+from numba.core.typing import Signature
 from numba.extending import intrinsic, models, register_model
 
+from ..jit import Compiled
 from .lanes import Lanes
 
 Grid = list[list[Lanes]]
@@ -21,14 +25,14 @@ class Tile(types.Type):
         self.dtype, self.rows, self.vectors, self.lanes = dtype, rows, vectors, lanes
         super().__init__(f"tile({dtype}, {rows}, {vectors}, {lanes})")
 
-    def but(self, **changes: Any) -> "Tile":
+    def but(self, **changes: types.Type | int) -> "Tile":
         fields = {"dtype": self.dtype, "rows": self.rows, "vectors": self.vectors, "lanes": self.lanes}
         return Tile(**fields | changes)
 
 
 @register_model(Tile)
 class _TileModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, tile: Tile) -> None:
+    def __init__(self, manager: DataModelManager, tile: Tile) -> None:
         vector = ir.VectorType(manager.lookup(tile.dtype).get_value_type(), tile.lanes)
         super().__init__(manager, tile, ir.ArrayType(vector, tile.rows * tile.vectors))
 
@@ -36,7 +40,7 @@ class _TileModel(models.PrimitiveModel):
 class Call:
     """One call of a primitive, while its code is being emitted. Arguments are given by position."""
 
-    def __init__(self, context: Any, builder: ir.IRBuilder, signature: Any, values: tuple) -> None:
+    def __init__(self, context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: tuple) -> None:
         self.context, self.builder, self.values = context, builder, values
         self.types, self.result = signature.args, signature.return_type
 
@@ -67,19 +71,19 @@ class Call:
         return packed
 
 
-def primitive(result_type: Callable[..., Any]) -> Callable[[Callable[[Call], Any]], Any]:
+def primitive(result_type: Callable[..., types.Type]) -> Callable[[Callable], Compiled]:
     """Make an intrinsic from a function that emits its code, and returns a grid, an LLVM value or nothing.
 
     `result_type` maps the types of the arguments to the result's, and its parameters name the arguments.
     """
 
-    def decorate(emit: Callable[[Call], Any]) -> Any:
-        def lower(context: Any, builder: ir.IRBuilder, signature: Any, values: tuple) -> ir.Value:
+    def decorate(emit: Callable[[Call], Grid | ir.Value | None]) -> Compiled:
+        def lower(context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: tuple) -> ir.Value:
             call = Call(context, builder, signature, values)
             result = emit(call)
             return call.pack(result) if isinstance(result, list) else result
 
-        def define(_context: Any, *arguments: types.Type) -> Any:
+        def define(_context: object, *arguments: types.Type) -> tuple[Signature, Callable]:
             return result_type(*arguments)(*arguments), lower
 
         context = inspect.Parameter("_context", inspect.Parameter.POSITIONAL_OR_KEYWORD)
@@ -104,7 +108,7 @@ def map_lanes(function: Callable[..., Lanes], call: Call) -> Grid:
     return [list(map(function, *rows)) for rows in zip(*grids, strict=True)]
 
 
-def lanewise(function: Callable[..., Lanes]) -> Any:
+def lanewise(function: Callable[..., Lanes]) -> Compiled:
     """Turn a function of `Lanes` into a primitive on tiles and numbers, which broadcast as in NumPy."""
 
     def result_type(*arguments: types.Type) -> Tile:

@@ -1,7 +1,7 @@
 """Kernels of the self-organizing map."""
 
 from .batch import BatchRule
-from .distance import COSINE, EUCLIDEAN, MANHATTAN, METRICS, NO_UNIT, scan_units
+from .distance import COSINE, EUCLIDEAN, MANHATTAN, METRICS, NO_UNIT, Distance, distance_for, scan_units
 from .grid import Grid
 from .nearest import NearestUnits
 from .neighbourhood import BUBBLE, CUT_GAUSSIAN, GAUSSIAN, NEIGHBOURHOODS

@@ -11,8 +11,8 @@ from ..jit import kernel
 from ..matmul import PLAIN, matmul_into, multiply
 from ..simd import flat, load, load_part, maximum, minimum, store_part, where, width, zeros
 from ..threads import run_blocks
-from .grid import MOST_LANES, Grid, Lines
-from .neighbourhood import GAUSSIAN, LEAST_EXPONENT, neighbourhood, neighbourhood_scratch
+from .grid import MAX_LANES, Grid, Lines
+from .neighbourhood import GAUSSIAN, MIN_EXPONENT, neighbourhood, neighbourhood_scratch
 from .sums import UnitSums
 
 _BLOCK = 24
@@ -25,7 +25,7 @@ def _smooth_directly(
     queue: np.ndarray, lines: Lines, kind: int, sigma: float, table: np.ndarray, out: np.ndarray
 ) -> None:
     n_units, n_columns = table.shape
-    stride = round_up(n_units, MOST_LANES) + MOST_LANES
+    stride = round_up(n_units, MAX_LANES) + MAX_LANES
     strengths = aligned_zeros(_BLOCK * stride, np.float64)
     scratch = neighbourhood_scratch(lines, np.float64)
     for start, stop in claims(queue):
@@ -51,7 +51,7 @@ def _squared_gaps(grid: Grid, axis: int, shift: float) -> np.ndarray:
 
 def _gaussian(grid: Grid, axis: int, sigma: float, shift: float = 0.0) -> np.ndarray:
     exponent = _squared_gaps(grid, axis, shift) * (-0.5 / max(sigma * sigma, 1e-200))
-    return np.exp(exponent, out=np.zeros(exponent.shape), where=exponent >= LEAST_EXPONENT)
+    return np.exp(exponent, out=np.zeros(exponent.shape), where=exponent >= MIN_EXPONENT)
 
 
 def _smooth_by_axes(grid: Grid, sigma: float, table: np.ndarray, spare: np.ndarray, n_threads: int) -> np.ndarray:

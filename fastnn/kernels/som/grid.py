@@ -10,7 +10,7 @@ import numpy as np
 
 from ..arrays import round_up
 
-MOST_LANES = 16
+MAX_LANES = 16
 # Units are adjacent if they are less than this apart along every axis.
 ADJACENT_GAP = 1.25
 _HEXAGON_ROW_PITCH = math.sqrt(3) / 2
@@ -68,7 +68,7 @@ class Grid:
     @cached_property
     def lines(self) -> Lines:
         length, n_lines = self.shape[-1], self.n_units // self.shape[-1]
-        starts = np.zeros((len(self.shape) - 1, round_up(n_lines, MOST_LANES)))
+        starts = np.zeros((len(self.shape) - 1, round_up(n_lines, MAX_LANES)))
         starts[:, :n_lines] = self.positions[::length, :-1].T
         return Lines(starts, self.periods, n_lines, length, self.hexagonal / 2)
 

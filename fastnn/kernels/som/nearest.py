@@ -1,13 +1,13 @@
 """The one search behind training, prediction, the error measures and imputation. It picks a kernel for the rows."""
 
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 
 from ..arrays import LARGEST_VALUE, CsrRows, frozen
 from ..threads import run_blocks
 from .cosine import search_observed_cosines
-from .distance import COSINE, EUCLIDEAN, MANHATTAN, NO_UNIT, scan_units
+from .distance import COSINE, EUCLIDEAN, MANHATTAN, NO_UNIT, distance_for, scan_units
 from .screen import N_SAMPLE_ROWS, Screen, build_screen
 from .search import PANEL, SKIPPED, search_rows
 from .sparse import SparseScreen, build_sparse_screen, search_sparse_rows
@@ -26,18 +26,21 @@ class NearestUnits:
     def __init__(
         self, codebook: np.ndarray, metric: int = EUCLIDEAN, n_rows: int = 10**6, n_threads: int = 1, rank: int = 0
     ):
-        self.codebook, self.metric = frozen(codebook, np.float64), metric
-        self.n_rows, self.n_threads, self.rank = n_rows, n_threads, rank
-        # Between normalised rows, the cosine distance is half the squared Euclidean one.
-        self._screen_metric = EUCLIDEAN if metric == COSINE else metric
-        self._is_worth_a_screen = len(codebook) > 1 and n_rows > 8 and n_rows * self._scan_work() > _SCREEN_OVERHEAD
-        self._screens: dict[Any, Screen | None] = {}
+        self.codebook = frozen(codebook, np.float64)
+        self.metric = metric
+        self.n_rows = n_rows
+        self.n_threads = n_threads
+        self.rank = rank
+        has_screen = distance_for(metric).screened_as is not None
+        is_large = len(codebook) > 1 and n_rows > 8 and n_rows * self._scan_work() > _SCREEN_OVERHEAD
+        self._is_worth_a_screen = has_screen and is_large
+        self._screens: dict[tuple[np.dtype, bool], Screen | None] = {}
         self._sparse_screen: SparseScreen | None = None
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict:
         return vars(self) | {"_screens": {}, "_sparse_screen": None}  # They are padded for this processor.
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, state: dict) -> None:
         vars(self).update(state, codebook=frozen(state["codebook"]))
 
     def winners(self, X: np.ndarray | CsrRows) -> np.ndarray:
@@ -48,9 +51,7 @@ class NearestUnits:
         """Each row's `n_best` nearest units in order, and their distances in the metric."""
         winners, distances = self._search(X, n_best, True)
         distances[winners == NO_UNIT] = np.nan
-        if self.metric == EUCLIDEAN:
-            np.sqrt(distances, out=distances)
-        return winners, distances / 2 if self.metric == COSINE else distances
+        return winners, distance_for(self.metric).from_raw(distances)
 
     def _search(self, X: np.ndarray | CsrRows, n_best: int, measure_all: bool) -> tuple[np.ndarray, np.ndarray]:
         if isinstance(X, CsrRows):
@@ -71,7 +72,9 @@ class NearestUnits:
         return int(np.isnan(_sample(X)).any(axis=1).sum()) * 3 > min(len(X), N_SAMPLE_ROWS) * 2
 
     @staticmethod
-    def _finish(found: tuple[np.ndarray, np.ndarray], search_rest: Any) -> tuple[np.ndarray, np.ndarray]:
+    def _finish(
+        found: tuple[np.ndarray, np.ndarray], search_rest: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+    ) -> tuple[np.ndarray, np.ndarray]:
         winners, distances = found
         if winners[:, 0].min(initial=0) == SKIPPED:
             rest = np.flatnonzero(winners[:, 0] == SKIPPED)
@@ -81,7 +84,8 @@ class NearestUnits:
     def _search_carefully(self, X: np.ndarray, n_best: int, measure_all: bool) -> tuple[np.ndarray, np.ndarray]:
         """Search rows that may hold missing, infinite or huge values."""
         _check_values(X)
-        X, n_observed = frozen(X), X.shape[1] - np.isnan(X).view(np.uint8).sum(axis=1, dtype=np.int32)
+        X = frozen(X)
+        n_observed = X.shape[1] - np.isnan(X).view(np.uint8).sum(axis=1, dtype=np.int32)
         if n_observed.min() == X.shape[1]:
             winners, distances = self._scanned(X, n_best)
         elif self.metric == COSINE:
@@ -99,9 +103,10 @@ class NearestUnits:
 
     def _screen(self, X: np.ndarray, has_missing: bool) -> Screen | None:
         """For rows like these, if float32 can screen the codebook."""
-        if (key := (X.dtype, has_missing)) not in self._screens:
+        key = (X.dtype, has_missing)
+        if key not in self._screens:
             self._screens[key] = screen = build_screen(
-                self.codebook, self._screen_metric, _sample(X), self.n_rows, has_missing, self.n_threads, self.rank
+                self.codebook, self.metric, _sample(X), self.n_rows, has_missing, self.n_threads, self.rank
             )
             if screen and not has_missing:
                 self.rank = len(screen.basis)
@@ -111,7 +116,8 @@ class NearestUnits:
         self, X: np.ndarray, n_best: int, measure_all: bool, has_missing: bool
     ) -> tuple[np.ndarray, np.ndarray]:
         winners, distances = _results(len(X), n_best)
-        if (screen := self._screen(X, has_missing) if self._is_worth_a_screen else None) is None:
+        screen = self._screen(X, has_missing) if self._is_worth_a_screen else None
+        if screen is None:
             winners[:] = SKIPPED
         else:
             work = screen.factors.size + screen.bias.size + screen.basis.size + 20 * X.shape[1]
@@ -124,17 +130,16 @@ class NearestUnits:
 
     def _scanned(self, X: np.ndarray, n_best: int) -> tuple[np.ndarray, np.ndarray]:
         found = _results(len(X), n_best)
-        run_blocks(
-            scan_units, (X, self.codebook, self._screen_metric, *found), len(X), 16, self._scan_work(), self.n_threads
-        )
+        run_blocks(scan_units, (X, self.codebook, self.metric, *found), len(X), 16, self._scan_work(), self.n_threads)
         return found
 
     def _search_sparse(self, X: CsrRows, n_best: int) -> tuple[np.ndarray, np.ndarray]:
         _check_values(X.data)
         if self._sparse_screen is None:
-            self._sparse_screen = build_sparse_screen(self.codebook, self._screen_metric, self.n_threads)
+            self._sparse_screen = build_sparse_screen(self.codebook, self.metric, self.n_threads)
         n_rows = len(X.indptr) - 1
-        found, work = _results(n_rows, n_best), 8 * len(self.codebook) * (len(X.data) / n_rows + 1)
+        found = _results(n_rows, n_best)
+        work = 8 * len(self.codebook) * (len(X.data) / n_rows + 1)
         run_blocks(search_sparse_rows, (X, self._sparse_screen, *found), n_rows, 64, work, self.n_threads)
         return found
 

@@ -1,25 +1,24 @@
 """How strongly each unit follows a winner."""
 
-from typing import Any
-
 import numpy as np
 from numba.extending import register_jitable
+from numpy.typing import DTypeLike
 
 from ..arrays import aligned_zeros, round_up
 from ..jit import inlined
 from ..simd import Vectors, absolute, convert, exp, lane_numbers, load, minimum, store, where, width, zeros
-from .grid import MOST_LANES, Lines
+from .grid import MAX_LANES, Lines
 
 GAUSSIAN, CUT_GAUSSIAN, BUBBLE = range(3)
 NEIGHBOURHOODS = {"gaussian": GAUSSIAN, "cut_gaussian": CUT_GAUSSIAN, "bubble": BUBBLE}
 
 # Factors below e to this are zero, which keeps their products clear of the denormals: in float64, and in float32.
-LEAST_EXPONENT, _LEAST_SHORT_EXPONENT = -230.0, -30.0
+MIN_EXPONENT, _MIN_FLOAT32_EXPONENT = -230.0, -30.0
 
 
 @register_jitable
-def neighbourhood_scratch(lines: Lines, dtype: Any) -> np.ndarray:
-    return aligned_zeros(2 * lines.positions.shape[1] + 4 * round_up(lines.length, MOST_LANES), dtype)
+def neighbourhood_scratch(lines: Lines, dtype: DTypeLike) -> np.ndarray:
+    return aligned_zeros(2 * lines.positions.shape[1] + 4 * round_up(lines.length, MAX_LANES), dtype)
 
 
 @inlined
@@ -32,7 +31,7 @@ def _squared_gap(difference: Vectors, period: float) -> Vectors:
 def _store_factor(squared_gap: Vectors, decay: float, scratch: np.ndarray, at: int) -> None:
     store(squared_gap, scratch, at)
     exponent = convert(squared_gap * decay, scratch)
-    least = LEAST_EXPONENT if scratch.itemsize == 8 else _LEAST_SHORT_EXPONENT
+    least = MIN_EXPONENT if scratch.itemsize == 8 else _MIN_FLOAT32_EXPONENT
     store(where(exponent < least, 0, exp(exponent)), scratch, len(scratch) // 2 + at)
 
 
@@ -51,7 +50,7 @@ def neighbourhood(
     decay = 0.0 if kind == BUBBLE else -0.5 / max(sigma * sigma, 1e-200)
     reach = np.inf if kind == GAUSSIAN else sigma * sigma * (1 + (1e-9 if out.itemsize == 8 else 1e-6))
     n_across = lines.positions.shape[1]
-    n_along = round_up(length, MOST_LANES)
+    n_along = round_up(length, MAX_LANES)
     factors = len(scratch) // 2
 
     for line in range(0, n_across, lanes):

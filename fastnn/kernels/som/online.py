@@ -3,9 +3,10 @@
 Units lie across the lanes. One sweep over the codebook both moves it towards a row and measures it against the next.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ..arrays import aligned_zeros, frozen, padded, round_up
 from ..jit import inlined, kernel
@@ -29,8 +30,8 @@ from ..simd import (
     zeros,
 )
 from ..threads import WORK_PER_CALL
-from .distance import COSINE, EUCLIDEAN, MANHATTAN
-from .grid import MOST_LANES, Grid, Lines
+from .distance import COSINE, EUCLIDEAN, column_terms, distance_for
+from .grid import MAX_LANES, Grid, Lines
 from .neighbourhood import neighbourhood, neighbourhood_scratch
 
 _VECTORS = min(4, TILE_VECTORS + 1)  # With 16 registers, a fourth would push the keys out to memory.
@@ -57,8 +58,7 @@ def _sweep_strip(strips: np.ndarray, at: int, pull: Vectors, pair: np.ndarray, m
             if metric == COSINE:
                 keys, lengths = keys - weights * value, lengths + weights * weights
             else:
-                gap = value - weights
-                keys += absolute(gap) if metric == MANHATTAN else gap * gap
+                keys += column_terms(value - weights, metric)
         at += width(pull)
     return where(lengths == 0, 0, keys / sqrt(lengths)) if metric == COSINE else keys
 
@@ -124,7 +124,7 @@ def _train(
     step: int,
 ) -> None:
     (kind, metric), dtype = kinds, strips.dtype
-    pulls = aligned_zeros(len(strips) * strips.shape[2] + MOST_LANES, dtype)
+    pulls = aligned_zeros(len(strips) * strips.shape[2] + MAX_LANES, dtype)
     pair, scratch = aligned_zeros(2 * len(centre), dtype), neighbourhood_scratch(lines, dtype)
     last_step = max(schedule.n_steps - 1, 1)
     sigma_fall = (schedule.sigma[1] / schedule.sigma[0]) ** (1 / last_step)
@@ -163,11 +163,16 @@ class OnlineRule:
         metric: int,
         schedule: Schedule,
         step: int = 0,
-        dtype: Any = np.float64,
-        centre: Any = 0.0,
+        dtype: DTypeLike = np.float64,
+        centre: np.ndarray | float = 0.0,
     ) -> None:
-        self.grid, self.kinds, self.schedule, self.step = grid, (kind, metric), schedule, step
-        (n_units, n_columns), strip = codebook.shape, _VECTORS * padded(1, dtype)
+        distance_for(metric)  # Which refuses an unknown one.
+        self.grid = grid
+        self.kinds = (kind, metric)
+        self.schedule = schedule
+        self.step = step
+        n_units, n_columns = codebook.shape
+        strip = _VECTORS * padded(1, dtype)
         self._centre = aligned_zeros(padded(n_columns, dtype), dtype)
         self._centre[:n_columns] = centre
         self._strips = aligned_zeros(round_up(n_units, strip) * n_columns, dtype).reshape(-1, n_columns, strip)

@@ -6,7 +6,7 @@ smooth, so x.w is often taken over a few leading directions only, and the rest b
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -16,8 +16,8 @@ from ..jit import kernel
 from ..matmul import matmul
 from ..simd import VECTOR_BYTES, absolute, load, load_part, store, total, where, width, zero_row, zeros
 from ..threads import run_blocks
-from .distance import MANHATTAN
-from .shorts import Shorts, shorts_for
+from .distance import MANHATTAN, screen_for
+from .int16 import Int16Factors, int16_factors
 from .subspace import leading_directions
 
 ROUNDING = 2.0**-24
@@ -28,8 +28,10 @@ N_SAMPLE_ROWS = 32
 GROUP, K_BLOCK = 16, max(1, VECTOR_BYTES // 16)
 # Long sums are taken in chunks of this many columns, which tightens the bound on their rounding.
 CHUNK = 64
-_MOST_DIRECTIONS = 48
+_MAX_DIRECTIONS = 48
 PROJECTING_WORK = 5e7  # The multiply-adds that take as long as finding the directions.
+
+Rank = TypeVar("Rank", float, np.ndarray)
 
 
 class Screen(NamedTuple):
@@ -47,7 +49,7 @@ class Screen(NamedTuple):
     error: np.float32  # Rounding moves a key by less than this share of the sizes of its row and unit.
     slack: np.ndarray  # How far rounding can leave a key of each group too low.
     spread: np.ndarray  # How far Cauchy-Schwarz can, for each unit of a row's length outside the basis.
-    shorts: Shorts
+    int16: Int16Factors
 
 
 @kernel
@@ -87,7 +89,7 @@ def gain_for(spread: float) -> float:
     return math.ldexp(1.0, -math.frexp(spread)[1])
 
 
-def _projection_error(n_columns: int, rank: Any) -> Any:
+def _projection_error(n_columns: int, rank: Rank) -> Rank:
     n_roundings = min(n_columns, CHUNK) + n_columns // CHUNK + 3
     return ROUNDING * ((2 * rank**0.5 + 1) * n_roundings + 2 * rank + 48)
 
@@ -206,6 +208,7 @@ def build_screen(
 
     Returns None if float32 cannot screen it. The sample, and the rank that suited a like codebook, affect only speed.
     """
+    metric = screen_for(metric)
     n_units, n_columns = codebook.shape
     some_units = _typical(codebook[np.linspace(0, n_units - 1, min(n_units, 23)).astype(np.intp)])
     centre = some_units.mean(axis=0)
@@ -230,8 +233,8 @@ def build_screen(
         rows, row_sizes = centred(sample, centre, gain, metric)
         if len(usable := np.flatnonzero(row_sizes < 1e20)):
             usable = np.resize(usable, N_SAMPLE_ROWS)
-            worth_trying = round_up(likely_rank * 3 // 2 + 4, 8) if likely_rank else _MOST_DIRECTIONS
-            n_directions = min(worth_trying, _MOST_DIRECTIONS, n_columns * 3 // 4, n_units // 4)
+            worth_trying = round_up(likely_rank * 3 // 2 + 4, 8) if likely_rank else _MAX_DIRECTIONS
+            n_directions = min(worth_trying, _MAX_DIRECTIONS, n_columns * 3 // 4, n_units // 4)
             basis, coordinates = _project(units, sizes, rows[usable], row_sizes[usable], n_directions, n_threads)
         if len(basis):
             error = _projection_error(n_columns, len(basis))
@@ -255,5 +258,5 @@ def build_screen(
         error=np.float32(error),
         slack=_in_groups(2 * error * sizes + TINY, 0).max(axis=1),
         spread=_in_groups(4 * residual, 0).max(axis=1),
-        shorts=shorts_for(factors, depth, 0 if metric == MANHATTAN or len(basis) else n_rows),
+        int16=int16_factors(factors, depth, 0 if metric == MANHATTAN or len(basis) else n_rows),
     )

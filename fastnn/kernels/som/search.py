@@ -42,18 +42,19 @@ from ..simd import (
     zeros,
 )
 from .distance import MANHATTAN, forget, offer, raw_distance
+from .int16 import Int16Factors, to_int16
 from .screen import CHUNK, GROUP, K_BLOCK, NEVER, TINY, Screen
-from .shorts import Shorts, to_shorts
 
 _LANES = VECTOR_BYTES // 4
 # As many sums as the usual tile has, in a shape that divides a group.
 _ROWS, _VECTORS = 2 * TILE_VECTORS, 3
-_SHORT_ROWS = _ROWS if TILE_VECTORS == 4 else 2  # An integer product needs one more register.
+_INT16_ROWS = _ROWS if TILE_VECTORS == 4 else 2  # An integer product needs one more register.
 _GROUP_VECTORS = GROUP // _LANES
 PANEL = _LANES * _VECTORS
 # The winner of a row that the screen cannot take: it has missing, infinite or huge values.
 SKIPPED = -2
 _LARGEST_SIZE = 1e30
+_OWN_BEST = -1  # In place of a group: each row's own best one.
 # The rows of `_Panel.notes`.
 _SIZE, _RESIDUAL, _STEP, _FIRST, _SECOND, _BEST_GROUP, _LIMIT = range(0, 7 * PANEL, PANEL)
 
@@ -123,17 +124,17 @@ def _fill_panel(X: np.ndarray, start: int, count: int, screen: Screen, panel: _P
 
 
 @inner
-def _scan_shorts(shorts: Shorts, bias: np.ndarray, depth: int, panel: _Panel) -> None:
+def _scan_int16(int16: Int16Factors, bias: np.ndarray, depth: int, panel: _Panel) -> None:
     """Find each group's smallest key, from integer products."""
-    tile, like, n_pairs = zeros(bias, _SHORT_ROWS, _VECTORS), zeros(bias, 1, _VECTORS), shorts.pairs.shape[1]
-    store(to_shorts(like, panel.features, 0, depth, panel.pairs, 0), panel.notes, _STEP)
+    tile, like, n_pairs = zeros(bias, _INT16_ROWS, _VECTORS), zeros(bias, 1, _VECTORS), int16.pairs.shape[1]
+    store(to_int16(like, panel.features, 0, depth, panel.pairs, 0), panel.notes, _STEP)
     for group in range(len(bias)):
         least = like + NEVER
-        for place in range(0, GROUP, _SHORT_ROWS):
+        for place in range(0, GROUP, _INT16_ROWS):
             unit = group * GROUP + place
-            factors = (shorts.pairs, group * n_pairs * GROUP + place, 1, GROUP, _SHORT_ROWS)
-            sums = add_product(convert(tile, panel.pairs) - shorts.margin, factors, (panel.pairs, 0, PANEL), n_pairs)
-            keys = convert(sums, tile) * load(tile, panel.notes, _STEP) * load_column(tile, shorts.steps, unit, 1)
+            factors = (int16.pairs, group * n_pairs * GROUP + place, 1, GROUP, _INT16_ROWS)
+            sums = add_product(convert(tile, panel.pairs) - int16.margin, factors, (panel.pairs, 0, PANEL), n_pairs)
+            keys = convert(sums, tile) * load(tile, panel.notes, _STEP) * load_column(tile, int16.steps, unit, 1)
             least = minimum(least, smallest_row(keys + load_column(tile, bias, unit, 1)))
         store(least, panel.minima, group * PANEL)
 
@@ -199,8 +200,8 @@ def _settle_clear_rows(start: int, count: int, screen: Screen, panel: _Panel, wi
         # The unit that gave the smallest key is at most this far, in the units of the keys.
         limit = notes[_FIRST + lane] + np.float32(2) * screen.error * size + screen.slack[group]
         limit += notes[_RESIDUAL + lane] * screen.spread[group]
-        if len(screen.shorts.pairs):
-            limit += notes[_STEP + lane] * screen.shorts.slack[group]
+        if len(screen.int16.pairs):
+            limit += notes[_STEP + lane] * screen.int16.slack[group]
         close = mask_bits(_group_keys(screen, panel, lane, group) <= limit)
         winners[start + lane, 0] = group * GROUP + lowest_bit(close)
         is_clear = (close & (close - np.uint64(1)) == 0) & (limit < notes[_SECOND + lane]) & (size < _LARGEST_SIZE)
@@ -233,6 +234,28 @@ def _measure_group(
 
 
 @inlined
+def _open_row(row: int, lane: int, panel: _Panel, winners: np.ndarray, distances: np.ndarray) -> bool:
+    """Prepare a row for measuring, and say whether the screen can take it at all."""
+    if not panel.notes[_SIZE + lane] < _LARGEST_SIZE:
+        winners[row, 0] = SKIPPED
+        return False
+    forget(winners, distances, row)
+    panel.notes[_LIMIT + lane] = NEVER / 2
+    return True
+
+
+@inlined
+def _lanes_within_limit(panel: _Panel, keys: np.ndarray, at: int) -> np.uint64:
+    like = zeros(panel.notes, 1, _VECTORS)
+    return mask_bits(load(like, keys, at) <= load(like, panel.notes, _LIMIT))
+
+
+@inlined
+def _lanes_with_other_best(panel: _Panel, group: int) -> np.uint64:
+    return mask_bits(load(zeros(panel.notes, 1, _VECTORS), panel.notes, _BEST_GROUP) != group)
+
+
+@inlined
 def _search_panel(
     X: np.ndarray,
     start: int,
@@ -243,35 +266,34 @@ def _search_panel(
     distances: np.ndarray,
     measure_all: bool,
 ) -> None:
-    notes, like = panel.notes, zeros(panel.notes, 1, _VECTORS)
-    if len(screen.shorts.pairs):
-        _scan_shorts(screen.shorts, screen.bias, screen.depth, panel)
+    """Bound every key, settle the clear rows, and measure the others: in their best group, and then in any other.
+
+    Both rounds of measuring share one loop, since a second copy of `_measure_group` would take as long to compile.
+    """
+    if len(screen.int16.pairs):
+        _scan_int16(screen.int16, screen.bias, screen.depth, panel)
     else:
         _scan_groups(X, start, screen, panel, screen.metric == MANHATTAN)
     _rank_groups(len(screen.factors), panel)
-    if measure_all:
-        lanes = (np.uint64(1) << np.uint64(count)) - np.uint64(1)
-    else:
-        lanes = _settle_clear_rows(start, count, screen, panel, winners)
-    store(like - np.inf, notes, _LIMIT)
-    # Each open row first tries its best group, which is marked as group -1; then all others within its limit.
-    for group in range(-1, len(screen.factors)):
-        if group >= 0:
-            limits = load(like, notes, _LIMIT)
-            if group == 0 and not mask_bits(load(like, notes, _SECOND) <= limits):
-                return
-            is_close = load(like, panel.minima, group * PANEL) <= limits
-            lanes = mask_bits(is_close & (load(like, notes, _BEST_GROUP) != group))
+    all_lanes = (np.uint64(1) << np.uint64(count)) - np.uint64(1)
+    lanes = all_lanes if measure_all else _settle_clear_rows(start, count, screen, panel, winners)
+
+    # No group is within the limit of a row that is settled.
+    store(zeros(panel.notes, 1, _VECTORS) - np.inf, panel.notes, _LIMIT)
+    for group in range(_OWN_BEST, len(screen.factors)):
+        is_first_round = group == _OWN_BEST
+        if group == 0 and not _lanes_within_limit(panel, panel.notes, _SECOND):
+            return
+        if not is_first_round:
+            lanes = _lanes_within_limit(panel, panel.minima, group * PANEL) & _lanes_with_other_best(panel, group)
         while lanes:
-            lane, chosen = lowest_bit(lanes), group
+            lane = lowest_bit(lanes)
             lanes &= lanes - np.uint64(1)
-            if group < 0:
-                if not notes[_SIZE + lane] < _LARGEST_SIZE:
-                    winners[start + lane, 0] = SKIPPED
-                    continue
-                forget(winners, distances, start + lane)
-                notes[_LIMIT + lane], chosen = NEVER / 2, int(notes[_BEST_GROUP + lane])
-            _measure_group(X, start + lane, lane, chosen, screen, panel, winners, distances)
+            row = start + lane
+            if is_first_round and not _open_row(row, lane, panel, winners, distances):
+                continue
+            own_group = int(panel.notes[_BEST_GROUP + lane]) if is_first_round else group
+            _measure_group(X, row, lane, own_group, screen, panel, winners, distances)
 
 
 @kernel
@@ -285,7 +307,7 @@ def search_rows(
     n_groups, depth = len(screen.factors), screen.factors.shape[1]
     columns = aligned_zeros(max(depth, round_up(X.shape[1], _LANES)) * PANEL, np.float32)
     features = aligned_zeros((depth + _ROWS) * PANEL, np.float32) if len(screen.basis) else columns
-    pairs = aligned_zeros(screen.shorts.pairs.shape[1] * PANEL, np.int32)
+    pairs = aligned_zeros(screen.int16.pairs.shape[1] * PANEL, np.int32)
     minima = aligned_zeros(n_groups * PANEL, np.float32)
     panel = _Panel(columns, features, pairs, minima, aligned_zeros(_LIMIT + PANEL, np.float32))
     for start, stop in claims(queue):

@@ -8,7 +8,7 @@ from ..arrays import CsrRows, aligned_zeros, frozen, largest_magnitude, round_up
 from ..atomics import claims
 from ..jit import inlined, inner, kernel
 from ..simd import VECTOR_BYTES, absolute, load, lowest_bit, mask_bits, minimum, smallest, store, width, zeros
-from .distance import MANHATTAN, forget, offer
+from .distance import MANHATTAN, forget, offer, screen_for
 from .screen import NEVER, ROUNDING, TINY, centred, gain_for
 
 _STRIP = VECTOR_BYTES  # Four vectors of units.
@@ -26,7 +26,9 @@ class SparseScreen(NamedTuple):
 
 
 def build_sparse_screen(codebook: np.ndarray, metric: int, n_threads: int = 1) -> SparseScreen:
-    (n_units, n_columns), gain = codebook.shape, gain_for(max(largest_magnitude(codebook), 1e-150))
+    metric = screen_for(metric)
+    n_units, n_columns = codebook.shape
+    gain = gain_for(max(largest_magnitude(codebook), 1e-150))
     units, sizes = centred(codebook, np.zeros(n_columns), gain, metric, n_threads)
     stride = round_up(n_units, _STRIP)
     by_column = aligned_zeros(n_columns * stride, np.float32).reshape(n_columns, stride)

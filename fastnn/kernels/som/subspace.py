@@ -1,5 +1,7 @@
 """The leading directions of a set of points, by subspace iteration."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ..arrays import padded_copy
@@ -45,10 +47,21 @@ def orthonormal(rows: np.ndarray) -> np.ndarray:
     return basis[:, : rows.shape[1]]
 
 
-def leading_directions(points: np.ndarray, start: np.ndarray, n_iterations: int, n_threads: int) -> np.ndarray:
-    """Turn the rows of `start` towards the leading right singular vectors of `points`, largest first."""
+def subspace_iteration(
+    multiply: Callable[[np.ndarray], np.ndarray], start: np.ndarray, n_iterations: int
+) -> np.ndarray:
+    """Turn the rows of `start` towards the leading eigenvectors of the matrix that `multiply` applies to rows."""
     basis = orthonormal(start)
     for _ in range(n_iterations):
-        coordinates = matmul(points, basis.T, n_threads)
-        basis = orthonormal(matmul(coordinates.T, points, n_threads))
+        basis = orthonormal(multiply(basis))
     return basis
+
+
+def leading_directions(points: np.ndarray, start: np.ndarray, n_iterations: int, n_threads: int) -> np.ndarray:
+    """The same for the right singular vectors of `points`, largest first."""
+
+    def multiply(basis: np.ndarray) -> np.ndarray:
+        coordinates = matmul(points, basis.T, n_threads)
+        return matmul(coordinates.T, points, n_threads)
+
+    return subspace_iteration(multiply, start, n_iterations)

@@ -1,0 +1,1 @@
+"""Networks that grow a unit at a time: cascade-correlation and upstart."""

@@ -1,0 +1,1 @@
+"""Choosing and judging models: searches, pruning and evaluation."""

@@ -1,1 +1,0 @@
-"""Choosing, pruning, growing and judging networks."""

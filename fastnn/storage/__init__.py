@@ -1,1 +1,0 @@
-"""Models as files: our own format, and ONNX."""
