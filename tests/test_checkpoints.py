@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.base import clone
 
-from fastnn import SOM, Checkpoint, MLPClassifier
+from fastnn import SOM, Checkpoint, MLPClassifier, MLPRegressor
 from fastnn.data import out_of_core
 from fastnn.data.checkpoints import CheckpointFile
 
@@ -71,3 +71,14 @@ def test_another_file_is_not_overwritten(tmp_path):
     with pytest.raises(ValueError, match="is not a fastnn checkpoint"):
         SOM().fit(X, checkpoint=path)
     assert path.read_text() == "mine"
+
+
+def test_a_fit_with_another_loss_does_not_resume(tmp_path, monkeypatch):
+    model = MLPRegressor(hidden_layer_sizes=2, max_iter=3, preprocess=False, random_state=0)
+    checkpoint = Checkpoint(tmp_path / "state", 0)
+    crash_after(1, monkeypatch)
+    with pytest.raises(SystemError):
+        model.fit(X, abs(X[:, 0]), checkpoint=checkpoint)
+    with pytest.raises(ValueError, match="a fit with other arguments"):
+        model.set_params(loss="poisson").fit(X, abs(X[:, 0]), checkpoint=checkpoint)
+    assert (tmp_path / "state").exists()

@@ -11,7 +11,7 @@ from ..data.arguments import check_threads
 from ..data.sources.base import Source
 from ..data.target_encoders import ClassEncoder, NumberEncoder, fit_class_encoder, fit_number_encoder
 from ..data.types import TableLike
-from ..mlp.losses import LOSSES, Loss, classification_loss
+from ..mlp.losses import Loss, classification_loss
 from . import schema
 from .base import EncodedRows, Encoder, GrowingNetwork
 from .candidates import CandidatePool
@@ -23,7 +23,7 @@ class _CascadeNetwork(GrowingNetwork[Cascade, Encoder]):
     def _loss(self, encoder: Encoder) -> Loss: ...
 
     def _grow(self, rows: EncodedRows, encoder: Encoder, pool: CandidatePool) -> Iterator[Cascade]:
-        return grow_cascade(*rows, self._loss(encoder).output, encoder.n_outputs, pool)
+        return grow_cascade(*rows, self._loss(encoder).kind.output, encoder.n_outputs, pool)
 
     def _row_losses(self, network: Cascade, rows: EncodedRows, encoder: Encoder) -> np.ndarray:
         outputs = cascade_outputs(network, rows.inputs, check_threads(self.n_threads))
@@ -114,7 +114,7 @@ class CascadeClassifier(ClassifierMixin, _CascadeNetwork[ClassEncoder]):
         return fit_class_encoder(source)
 
     def _loss(self, encoder: ClassEncoder) -> Loss:
-        return LOSSES[classification_loss(encoder)]
+        return classification_loss(encoder)
 
 
 class CascadeRegressor(RegressorMixin, _CascadeNetwork[NumberEncoder]):
@@ -192,4 +192,4 @@ class CascadeRegressor(RegressorMixin, _CascadeNetwork[NumberEncoder]):
         return fit_number_encoder(source, "standard")
 
     def _loss(self, encoder: NumberEncoder) -> Loss:
-        return LOSSES["squared_error"]
+        return Loss("squared_error")

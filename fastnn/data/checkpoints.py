@@ -70,11 +70,19 @@ class CheckpointFile:
     def _read(self) -> State:
         archive = read_archive(self.path, _KIND, _VERSION, self.path.stat().st_size + _MAX_EXPANSION_BYTES)
         if archive.content["fit"] != self._fit:
-            raise ValueError(
-                f"{self.path} is the checkpoint of a fit with other arguments or data, or of a release that "
-                "trained another way. Remove it."
-            )
+            raise self._of_another_fit()
         return archive.content["state"] | archive.arrays
+
+    def _of_another_fit(self) -> ValueError:
+        return ValueError(
+            f"{self.path} is the checkpoint of a fit with other arguments or data, or of a release that "
+            "trained another way. Remove it."
+        )
+
+    def require(self, key: str, setting: str) -> None:
+        """Enter a setting that the file must share. Unlike one in the digest, it lets files without it resume."""
+        if self.state.setdefault(key, setting) != setting:
+            raise self._of_another_fit()
 
     def is_due(self, writer: int = 0) -> bool:
         """Networks that train side by side each keep their own interval."""

@@ -116,7 +116,7 @@ def inner(function: Callable) -> Compiled:
 
 
 def inlined(function: Callable) -> Compiled:
-    """Like `inner`, but always merged into its caller, so that vectors stay in registers."""
+    """Like `inner`, but LLVM merges it into its caller once compiled, so that vectors stay in registers."""
     return njit(function, forceinline=True, **_INNER_OPTIONS)
 
 

@@ -25,7 +25,7 @@ from .checkpoints import open_checkpoint
 from .defaults import ProblemSize
 from .examples import ExampleEncoder
 from .hyperparameters import Hyperparameters, hidden_sizes, resolve_hyperparameters
-from .losses import LOSSES
+from .losses import Loss
 from .networks import Architecture, Networks, random_networks
 from .state import FittedMLP
 from .training import train_networks
@@ -65,8 +65,7 @@ class BaseMLP(SavedEstimator, ABC):
         """For `fit`, which has a `previous` state only in a warm start."""
 
     @abstractmethod
-    def _loss_for(self, target_encoder: TargetEncoder) -> str:
-        """Its name in `LOSSES`."""
+    def _loss_for(self, target_encoder: TargetEncoder) -> Loss: ...
 
     def _store_arguments(self, arguments: dict[str, object]) -> None:
         for name in arguments.keys() - {"self"}:
@@ -174,9 +173,9 @@ class BaseMLP(SavedEstimator, ABC):
         enabled = check_flag("preprocess", self.preprocess)
         return fit_input_encoder(source, enabled=enabled, clips=clips, is_stream=is_incremental, n_threads=n_threads)
 
-    def _initial_networks(self, size: ProblemSize, loss: str, hyperparameters: Hyperparameters) -> Networks:
+    def _initial_networks(self, size: ProblemSize, loss: Loss, hyperparameters: Hyperparameters) -> Networks:
         widths = (size.n_inputs, *hyperparameters.hidden, size.n_outputs)
-        architecture = Architecture(widths, hyperparameters.activation, LOSSES[loss].output)
+        architecture = Architecture(widths, hyperparameters.activation, loss.kind.output)
         rng = self.random_state
         if not isinstance(rng, np.random.RandomState):
             rng = np.random.RandomState(draw_seed(rng) % 2**32)

@@ -25,7 +25,9 @@ def open_checkpoint(
     held_checksum = None if held is None else checksum(held.targets, held.weights)
     loss_parameter = hyperparameters.loss.parameter
     fit = (_described(hyperparameters), networks.widths, seed, loss_parameter, backend.checksums(), held_checksum)
-    return NetworkCheckpoints(CheckpointFile(checkpoint, fit, [scaling]), networks)
+    file = CheckpointFile(checkpoint, fit, [scaling])
+    file.require("loss", hyperparameters.loss.name)
+    return NetworkCheckpoints(file, networks)
 
 
 def _described(hyperparameters: Hyperparameters) -> tuple:

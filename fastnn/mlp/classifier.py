@@ -27,7 +27,7 @@ from ..data.types import Auto, RandomStateLike, TableLike, VectorLike
 from . import schema
 from .base import BaseMLP, RawRows, has_stochastic_solver
 from .hyperparameters import LayerSizes
-from .losses import classification_loss
+from .losses import Loss, classification_loss
 from .state import FittedMLP
 
 
@@ -315,7 +315,7 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
             return MultilabelEncoder(classes, self.class_weight)
         return weighted_class_encoder(classes, self.class_weight)
 
-    def _loss_for(self, target_encoder: TargetEncoder) -> str:
+    def _loss_for(self, target_encoder: TargetEncoder) -> Loss:
         return classification_loss(target_encoder)
 
     def _store(self, state: FittedMLP) -> None:

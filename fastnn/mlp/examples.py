@@ -12,8 +12,8 @@ from ..data.target_encoders import TargetEncoder, Targets
 from ..data.targets import check_row_weights
 from ..data.types import Matrix
 from ..kernels.arrays import kernel_rows
-from ..kernels.mlp import KernelLoss, Trainer
-from .losses import check_targets
+from ..kernels.mlp import Trainer
+from .losses import Loss
 from .networks import Networks
 
 
@@ -43,13 +43,13 @@ class ExampleEncoder(NamedTuple):
 
     input_encoder: InputEncoder
     target_encoder: TargetEncoder
-    loss: str
+    loss: Loss
     dtype: np.dtype
     n_threads: int
 
     def targets(self, y: np.ndarray, weights: np.ndarray | None) -> Targets:
         targets = self.target_encoder.transform(y, weights)
-        check_targets(self.loss, targets.values)
+        self.loss.check_targets(targets.values)
         return targets
 
     def examples(self, part: Part, copies: bool = False) -> Examples:
@@ -70,7 +70,7 @@ def make_trainer(
     network: Networks,
     examples: Examples,
     batch_size: int,
-    loss: KernelLoss | None = None,
+    loss: Loss | None = None,
     dropout: float = 0.0,
     n_threads: int = 1,
 ) -> Trainer:
@@ -84,7 +84,7 @@ def make_trainer(
         examples.targets,
         examples.weights,
         batch_size=min(batch_size, len(examples.used)),
-        loss=loss,
+        loss=None if loss is None else loss.for_kernel,
         dropout=dropout,
         n_threads=n_threads,
     )

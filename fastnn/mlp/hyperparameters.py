@@ -9,9 +9,9 @@ from numpy.typing import DTypeLike
 
 from ..data.arguments import check_choice, check_flag, check_integer, check_real, is_auto
 from ..data.types import Auto
-from ..kernels.mlp import ADAM, MOMENTUM, NESTEROV, KernelLoss, Solver
+from ..kernels.mlp import ADAM, MOMENTUM, NESTEROV, Solver
 from .defaults import Defaults, ProblemSize, tuned_defaults
-from .losses import LOSSES, NO_PARAMETER
+from .losses import Loss
 
 LayerSizes: TypeAlias = int | Iterable[int] | Auto
 Arguments: TypeAlias = Mapping[str, Any]  # An estimator's, not yet checked.
@@ -27,7 +27,7 @@ class Hyperparameters(NamedTuple):
     activation: str
     n_networks: int
     dtype: np.dtype
-    loss: KernelLoss
+    loss: Loss
     is_lbfgs: bool
     solver: Solver
     schedule: str
@@ -61,7 +61,7 @@ def hidden_sizes(value: LayerSizes) -> tuple[int, ...] | None:
 
 
 def resolve_hyperparameters(
-    arguments: Arguments, loss: str, size: ProblemSize, is_incremental: bool = False, has_validation_set: bool = False
+    arguments: Arguments, loss: Loss, size: ProblemSize, is_incremental: bool = False, has_validation_set: bool = False
 ) -> Hyperparameters:
     """What the user has set is kept.
 
@@ -111,7 +111,7 @@ def resolve_hyperparameters(
         activation=given("activation", check_choice, HIDDEN_ACTIVATIONS),
         n_networks=given_or(defaults.n_networks, "n_networks", check_integer, 1),
         dtype=_dtype(arguments["dtype"], is_lbfgs),
-        loss=_kernel_loss(loss, arguments),
+        loss=loss,
         is_lbfgs=is_lbfgs,
         solver=Solver(
             kind=ADAM if is_adam else descent,
@@ -150,14 +150,3 @@ def _default_patience(schedule: str, max_iter: int, asks_to_stop_early: bool) ->
 def _dtype(dtype: DTypeLike, is_lbfgs: bool) -> np.dtype:
     name = check_choice("dtype", dtype if isinstance(dtype, str) else np.dtype(dtype).name, ("float32", "float64"))
     return np.dtype("float64" if is_lbfgs else name)
-
-
-def _kernel_loss(name: str, arguments: Arguments) -> KernelLoss:
-    """The arguments of the other losses are checked too."""
-    parameters = {
-        loss.argument: check_real(loss.argument, arguments[loss.argument], 0, math.inf, "()")
-        for loss in LOSSES.values()
-        if loss.argument is not None and loss.argument in arguments
-    }
-    loss = LOSSES[name]
-    return KernelLoss(loss.kernel, NO_PARAMETER if loss.argument is None else parameters[loss.argument])

@@ -24,7 +24,7 @@ from ..data.types import Auto, RandomStateLike, TableLike, VectorLike
 from . import schema
 from .base import BaseMLP, RawRows, has_stochastic_solver
 from .hyperparameters import LayerSizes
-from .losses import LOSSES, REGRESSION_LOSSES
+from .losses import REGRESSION_LOSSES, Loss, regression_loss
 from .state import FittedMLP
 
 
@@ -240,10 +240,9 @@ class MLPRegressor(RegressorMixin, BaseMLP):
     def _fit_target_encoder(self, source: Source, previous: FittedMLP | None) -> TargetEncoder:
         if previous is None:
             return fit_number_encoder(source, self._target_scaling())
-        if LOSSES[self._checked_loss()].output != previous.networks.output:
-            raise ValueError(
-                f"Training cannot go on with the loss changed from {previous.loss!r} to {self.loss!r}. Fit afresh."
-            )
+        if self._checked_loss().kind.output != previous.networks.output:
+            change = f"from {previous.loss.name!r} to {self.loss!r}"
+            raise ValueError(f"Training cannot go on with the loss changed {change}. Fit afresh.")
         return previous.target_encoder
 
     def _stream_target_encoder(self, source: Source, previous: FittedMLP | None) -> TargetEncoder:
@@ -254,13 +253,13 @@ class MLPRegressor(RegressorMixin, BaseMLP):
         assert isinstance(encoder, NumberEncoder)
         return updated_number_encoder(encoder, source, self._target_scaling(), previous.input_encoder.n_rows)
 
-    def _checked_loss(self) -> str:
-        return check_choice("loss", self.loss, REGRESSION_LOSSES)
+    def _checked_loss(self) -> Loss:
+        return regression_loss(check_choice("loss", self.loss, REGRESSION_LOSSES), vars(self))
 
     def _target_scaling(self) -> TargetScaling:
-        return LOSSES[self._checked_loss()].target_scaling if self.preprocess else "none"
+        return self._checked_loss().kind.target_scaling if self.preprocess else "none"
 
-    def _loss_for(self, target_encoder: TargetEncoder) -> str:
+    def _loss_for(self, target_encoder: TargetEncoder) -> Loss:
         return self._checked_loss()
 
     def _store(self, state: FittedMLP) -> None:

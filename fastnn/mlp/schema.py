@@ -12,7 +12,7 @@ from ..schema import Converted, Field, ListOf, Loading, ModelSchema, Record
 from ..schema.checks import MAX_COUNTER, check_array, check_counts, require
 from .attributes import Summary
 from .hyperparameters import HIDDEN_ACTIVATIONS
-from .losses import LOSSES, REGRESSION_LOSSES, classification_loss
+from .losses import REGRESSION_LOSSES, Loss, classification_loss
 from .networks import History, Networks, PackedNetworks, pack_networks, unpack_networks
 from .state import FittedMLP
 
@@ -41,11 +41,11 @@ def _check_model(model: BaseEstimator) -> None:
     check_columns(model, len(input_encoder.columns.names))
     if is_regressor(model):
         require(isinstance(target_encoder, NumberEncoder) and target_encoder.scaler, "the targets' scaling")
-        require(loss in REGRESSION_LOSSES, "the loss")
+        require(loss.name in REGRESSION_LOSSES and isinstance(loss.parameter, float), "the loss")
     else:
         require(not isinstance(target_encoder, NumberEncoder), "the classes")
         require(loss == classification_loss(target_encoder), "the loss")
-    expected = (input_encoder.n_inputs, target_encoder.n_outputs, LOSSES[loss].output)
+    expected = (input_encoder.n_inputs, target_encoder.n_outputs, loss.kind.output)
     require((networks.widths[0], networks.widths[-1], networks.output) == expected, "a layer")
 
 
@@ -88,7 +88,7 @@ _FITTED_MLP = Record(
     {
         "input_encoder": Field("input_encoder", INPUT_ENCODER),
         "target_encoder": Field("target_encoder", TARGET_ENCODER),
-        "loss": "loss",
+        "loss": Field("loss", Record(Loss, {"name": "name", "parameter": "parameter"})),
         "networks": Field("networks", NETWORKS),
     },
 )

@@ -10,13 +10,14 @@ from ..data.tables import Table
 from ..data.target_encoders import TargetEncoder
 from ..kernels.arrays import kernel_rows
 from ..kernels.mlp import predict
+from .losses import Loss
 from .networks import Networks
 
 
 class FittedMLP(NamedTuple):
     input_encoder: InputEncoder
     target_encoder: TargetEncoder
-    loss: str
+    loss: Loss
     networks: Networks
 
     def outputs(self, table: Table, dtype: DTypeLike, n_threads: int) -> np.ndarray:

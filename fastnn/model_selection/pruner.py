@@ -15,7 +15,7 @@ from ..mlp.backends.memory import MemoryBackend
 from ..mlp.defaults import ProblemSize
 from ..mlp.examples import ExampleEncoder
 from ..mlp.hyperparameters import Arguments, Hyperparameters, resolve_hyperparameters
-from ..mlp.losses import LOSSES
+from ..mlp.losses import Loss
 from ..mlp.networks import Networks, network_of_layers
 from ..mlp.state import FittedMLP
 from ..mlp.training import train_networks
@@ -81,7 +81,7 @@ class Pruner:
             inputs = self._inputs(sample)
             targets = mlp.target_encoder.transform(sample.targets, sample.weights)
             input_columns = mlp.input_encoder.input_columns()
-            costs = surgery.column_costs(mlp.networks, inputs, targets, LOSSES[mlp.loss], input_columns)
+            costs = surgery.column_costs(mlp.networks, inputs, targets, mlp.loss, input_columns)
             kept = np.sort(np.argsort(costs, kind="stable")[n_cut:])
             layers = surgery.without_inputs(mlp.networks, inputs, np.isin(input_columns, kept))
             return Cut(layers, self.stage.columns[kept])
@@ -161,11 +161,11 @@ class Pruner:
         network.moments[:] = 0
         self._advance()
 
-        row_losses = LOSSES[loss].of_rows(network.outputs(held.X, held.scaling), held.targets)
+        row_losses = loss.of_rows(network.outputs(held.X, held.scaling), held.targets)
         mlp = FittedMLP(input_encoder, target_encoder, loss, network)
         return Stage(mlp, cut.columns, *mean_and_error(row_losses, held.weights))
 
-    def _hyperparameters(self, network: Networks, loss: str) -> Hyperparameters:
+    def _hyperparameters(self, network: Networks, loss: Loss) -> Hyperparameters:
         """A short cosine of Adam, whatever solver made the network."""
         size = ProblemSize(self._n_training_rows, network.widths[0], network.widths[-1])
         own = resolve_hyperparameters({**self._arguments, "hidden_layer_sizes": network.widths[1:-1]}, loss, size)

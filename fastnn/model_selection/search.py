@@ -19,7 +19,7 @@ from ..data.targets import class_indices
 from ..data.types import ColumnName, RandomStateLike, Rows, TableLike, VectorLike
 from ..kernels.threads import larger_job
 from ..mlp.base import BaseMLP
-from ..mlp.losses import LOSSES, log_loss
+from ..mlp.losses import log_loss
 from . import schema
 from .chosen import ChosenNetwork, seeded_mlp
 from .criteria import CRITERIA, gaussian_deviance, information_criterion
@@ -199,7 +199,7 @@ def _row_losses(model: BaseMLP, rows: Part) -> np.ndarray:
         is_true_class = y == state.target_encoder.classes
         return log_loss((model.predict_proba(rows.table) * is_true_class).sum(axis=1, keepdims=True))
     outputs = model.predict_proba(rows.table) if is_classifier(model) else model.predict(rows.table)
-    return LOSSES[state.loss].of_rows(outputs.reshape(y.shape), y.astype(float))
+    return state.loss.of_rows(outputs.reshape(y.shape), y.astype(float))
 
 
 def _criterion(model: BaseMLP, rows: Part, criterion: str) -> float:
@@ -210,9 +210,14 @@ def _criterion(model: BaseMLP, rows: Part, criterion: str) -> float:
 def _deviance(model: BaseMLP, rows: Part, weights: np.ndarray) -> float:
     """Minus twice the log-likelihood."""
     total_loss = float((_row_losses(model, rows) * weights).sum())
-    if model.out_activation_ == "identity":
-        return gaussian_deviance(total_loss / weights.sum() / model.n_outputs_, weights.sum() * model.n_outputs_)
-    if model.out_activation_ == "exp":  # The Poisson loss leaves out the terms of the counts alone.
-        counts = rows.targets.reshape(len(weights), -1).astype(float)
-        total_loss += ((gammaln(counts + 1) + counts - xlogy(counts, counts)).sum(axis=1) * weights).sum()
-    return 2 * total_loss
+    loss = model._state_.loss
+    match loss.kind.likelihood:
+        case "categorical":
+            return 2 * total_loss
+        case "normal":
+            return gaussian_deviance(total_loss / weights.sum() / model.n_outputs_, weights.sum() * model.n_outputs_)
+        case "poisson":  # Its loss leaves out the terms of the counts alone.
+            counts = rows.targets.reshape(len(weights), -1).astype(float)
+            count_terms = (gammaln(counts + 1) + counts - xlogy(counts, counts)).sum(axis=1)
+            return 2 * (total_loss + (count_terms * weights).sum())
+    raise ValueError(f"loss={loss.name!r} has no likelihood for an information criterion. Use criterion='cv'.")

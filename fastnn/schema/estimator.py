@@ -1,5 +1,6 @@
 """The base of every model: its state as plain values, and pickling through that state."""
 
+import inspect
 from typing import ClassVar, Self
 
 from sklearn.base import BaseEstimator
@@ -24,7 +25,8 @@ class SavedEstimator(BaseEstimator):
         if version > VERSION:
             raise ValueError(f"This pickle has format version {version}, and needs a newer fastnn than this one.")
         state = migrate(self._schema.name, state, version)
-        self.__dict__.update(state["arguments"])
+        # An argument that is newer than the pickle takes its default, as it does from a file.
+        self.__dict__.update(_default_arguments(type(self)) | state["arguments"])
         self.__dict__.update(state["extra"])
         self._schema.load(self, state["fitted"], Loading(is_trusted=True))
 
@@ -33,6 +35,12 @@ class SavedEstimator(BaseEstimator):
         copy = object.__new__(type(self))
         copy.__dict__.update(vars(self))
         return copy
+
+
+def _default_arguments(kind: type) -> State:
+    public = next(base for base in kind.__mro__ if "_schema" in vars(base))
+    parameters = inspect.signature(public).parameters.values()
+    return {parameter.name: parameter.default for parameter in parameters if parameter.default is not parameter.empty}
 
 
 def dump_state(model: SavedEstimator) -> State:

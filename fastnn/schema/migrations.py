@@ -3,6 +3,7 @@
 A migration works on plain values, and imports no model, so that it keeps working whatever becomes of the code.
 """
 
+import math
 from collections.abc import Callable
 
 from sklearn.base import BaseEstimator
@@ -90,8 +91,7 @@ def _regrouped_2(model_name: str, old: State, arguments: State) -> State:
             fitted_map = _picked(old, _MAP_KEYS_2) | {key: old.get(key) for key in ("n_epochs", "training_curve")}
             return columns | _picked(old, ("unit_clusters",)) | {"map": fitted_map}
         case "MLPClassifier" | "MLPRegressor":
-            regression_loss = "huber" if arguments.get("loss") == "huber" else "squared_error"
-            loss = _LOSSES_BY_OUTPUT_1.get(old["networks"]["output"], regression_loss)
+            loss = _loss_2(old["networks"]["output"], arguments)
             encoders = {"input_encoder": old["encoder"], "target_encoder": _target_encoder_2(old)}
             return columns | {"mlp": encoders | {"loss": loss, "networks": old["networks"]}}
         case "CascadeClassifier" | "CascadeRegressor" | "UpstartClassifier":
@@ -105,6 +105,12 @@ def _regrouped_2(model_name: str, old: State, arguments: State) -> State:
             refits = [{"n_values": n_values, "ensemble": ensemble} for n_values, ensemble in old["refits"]]
             return old | {"refits": refits}
     return old
+
+
+def _loss_2(output: str, arguments: State) -> State:
+    if output == "identity" and arguments.get("loss") == "huber":
+        return {"name": "huber", "parameter": float(arguments["huber_delta"])}
+    return {"name": _LOSSES_BY_OUTPUT_1.get(output, "squared_error"), "parameter": math.inf}
 
 
 def _target_encoder_2(old: State) -> State:

@@ -38,7 +38,8 @@ class SOMClassifier(ClassifierMixin, MissingAndSparseInputMixin, SavedEstimator)
         The rate of the online rule, falling geometrically.
     neighborhood : {"gaussian", "cut_gaussian", "bubble"}
         The last two are zero beyond a distance of sigma.
-    metric : {"euclidean", "cosine", "manhattan"}
+    metric : str
+        Any of `SOM`'s.
     init : {"pca", "sample", "random"} or array of shape (*shape, n_features)
     scale : {None, "standard", "robust"}
         Divide each column by its standard deviation or interquartile range when measuring distances.

@@ -63,3 +63,10 @@ def test_a_newer_pickle_is_refused(monkeypatch):
         content = pickle.dumps(fastnn.SOM())
     with pytest.raises(ValueError, match="needs a newer fastnn"):
         pickle.loads(content)
+
+
+def test_an_argument_that_is_newer_than_the_pickle_takes_its_default():
+    model = fastnn.MLPRegressor(alpha=0.5)
+    expected = model.get_params()
+    del model.huber_delta
+    assert pickle.loads(pickle.dumps(model)).get_params() == expected

@@ -80,7 +80,9 @@ def key_paths(plain, path=""):
 
 
 def keys_in(file):
-    return key_paths(read_archive(file, "fastnn model", VERSION, 2**30).content)
+    """Apart from the arguments: a new one takes its default."""
+    paths = key_paths(read_archive(file, "fastnn model", VERSION, 2**30).content)
+    return {path for path in paths if "/arguments/" not in path}
 
 
 @pytest.mark.parametrize("name", MODEL_STATES)

@@ -25,8 +25,9 @@ from .activations import activate, logistic, row_total, subtract_largest
 from .layout import EXP, IDENTITY, LOGISTIC, SOFTMAX
 
 CROSS_ENTROPY, BINARY_CROSS_ENTROPY, POISSON, HUBER = range(4)
-# The output activation that each derivative assumes. An activation's first loss is its default.
+# The output activation that each derivative assumes.
 _ACTIVATIONS = {CROSS_ENTROPY: SOFTMAX, BINARY_CROSS_ENTROPY: LOGISTIC, POISSON: EXP, HUBER: IDENTITY}
+_DEFAULT_LOSSES = {SOFTMAX: CROSS_ENTROPY, LOGISTIC: BINARY_CROSS_ENTROPY, EXP: POISSON, IDENTITY: HUBER}
 
 
 class KernelLoss(NamedTuple):
@@ -35,10 +36,9 @@ class KernelLoss(NamedTuple):
 
 
 def checked_loss(loss: KernelLoss | None, activation: int) -> KernelLoss:
-    suitable = [kind for kind, assumed in _ACTIVATIONS.items() if assumed == activation]
-    if loss is None and suitable:
-        return KernelLoss(suitable[0])
-    if loss is None or loss.kind not in suitable:
+    if loss is None and activation in _DEFAULT_LOSSES:
+        return KernelLoss(_DEFAULT_LOSSES[activation])
+    if loss is None or _ACTIVATIONS.get(loss.kind) != activation:
         raise ValueError(f"The loss {loss} is unknown, or does not suit the output activation {activation}.")
     return loss
 

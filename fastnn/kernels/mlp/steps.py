@@ -5,6 +5,8 @@ are, for the gradient and the update. A small network has fewer weights than its
 *shard* of the rows works out its own gradient, and less passes between the cores. Either way each number is computed
 in one order, whatever the number of threads. A batch that is too large for the buffers goes in chunks, whose
 gradients add up in float64.
+
+Every thread runs `train_chunks`, and takes its *tasks* of each *phase* from a shared *board*, as `phases.py` explains.
 """
 
 from typing import NamedTuple

@@ -87,6 +87,7 @@ class Trainer:
         capacity = min(self._batch_size, _MAX_CHUNK_ROWS)
         strides = layout[1:, STRIDE]
         n_weights = int(layout[:-1, WIDTH] @ strides)
+        # In multiply-adds: three products for each row, an update that costs as much as 20 rows, and each row's loss.
         self._chunk_work = 3 * (capacity + 20) * n_weights + 3000 * capacity
         worthwhile_threads = min(self._chunk_work / _WORK_PER_THREAD, capacity / _ROWS_PER_THREAD)
         n_shards = _shard_count(layout, capacity, worthwhile_threads) if self._sparse is None else 0

@@ -1,7 +1,8 @@
 """The table of distances, exact distances in float64, and the plain search that measures every unit.
 
 Kernels compare *raw* distances: sums of a term for each of a row's observed columns. A new distance needs a code, a row
-in `DISTANCES` and its term in `column_terms`. Without a screen it works on the CPU, and every unit is measured.
+in `DISTANCES` and its term in `_column_terms`. Without a *screen*, the fast lower bounds of `screen.py`, it works on
+the CPU, and every unit is measured. `nearest.py` scales the sum of a row with missing cells up to all its columns.
 """
 
 from collections.abc import Callable
@@ -56,7 +57,7 @@ def screen_for(metric: int) -> int:
 
 
 @inlined
-def column_terms(differences: Vectors, metric: int) -> Vectors:
+def _column_terms(differences: Vectors, metric: int) -> Vectors:
     if metric == MANHATTAN:
         return absolute(differences)
     if metric == EUCLIDEAN or metric == COSINE:  # noqa: SIM109  # Numba would loop over a tuple.
@@ -65,13 +66,18 @@ def column_terms(differences: Vectors, metric: int) -> Vectors:
 
 
 @inlined
+def add_observed_terms(sums: Vectors, differences: Vectors, metric: int) -> Vectors:
+    return sums + _column_terms(differences, metric)
+
+
+@inlined
 def _add_terms(sums: Vectors, x: Vectors, w: Vectors, metric: int) -> Vectors:
-    return sums + maximum(column_terms(convert(x, sums) - w, metric), 0)  # 0 for NaN.
+    return sums + maximum(_column_terms(convert(x, sums) - w, metric), 0)  # 0 for NaN.
 
 
 @inlined
 def raw_distance(X: np.ndarray, row: int, codebook: np.ndarray, unit: int, n_columns: int, metric: int) -> float:
-    many = zeros(codebook, 1, 4)
+    many = zeros(codebook, 1, 4)  # Four vectors of sums for the bulk of a row, and one for the rest.
     one = zeros(codebook, 1, 1)
     x = row * n_columns
     w = unit * n_columns

@@ -19,6 +19,9 @@ _SCREEN_OVERHEAD = 8e6
 class NearestUnits:
     """Finds the true nearest units of a codebook, for `n_rows` rows in all, given in any number of blocks.
 
+    A small search *scans*: it measures every unit. A large one first *screens* units out by lower bounds on their
+    distances. The screen marks the rows that it cannot take `SKIPPED`, and those are searched again, carefully.
+
     Under `COSINE`, the codebook and the rows must be normalised already. `rank` is the number of directions that the
     search projects on; handing it on to the search of the next epoch saves time.
     """
@@ -61,20 +64,21 @@ class NearestUnits:
         X = frozen(X, X.dtype if X.dtype == np.float32 else np.float64)
         if not self._is_worth_a_screen and float(abs(X).max(initial=0)) <= LARGEST_VALUE:
             return self._scanned(X, n_best)
-        # The Manhattan screen would take gaps unnoticed, and leave their distances unscaled.
+        # The Manhattan screen would take missing cells unnoticed, and leave their distances unscaled.
         if (self.metric == MANHATTAN and np.isnan(X.max(initial=0))) or self._is_mostly_incomplete(X):
             return self._search_carefully(X, n_best, measure_all)
         found = self._screened(X, n_best, measure_all, has_missing=False)
-        return self._finish(found, lambda rest: self._search_carefully(X[rest], n_best, measure_all))
+        return self._with_skipped_rows(found, lambda rest: self._search_carefully(X[rest], n_best, measure_all))
 
     @staticmethod
     def _is_mostly_incomplete(X: np.ndarray) -> bool:
         return int(np.isnan(_sample(X)).any(axis=1).sum()) * 3 > min(len(X), N_SAMPLE_ROWS) * 2
 
     @staticmethod
-    def _finish(
+    def _with_skipped_rows(
         found: tuple[np.ndarray, np.ndarray], search_rest: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
     ) -> tuple[np.ndarray, np.ndarray]:
+        """Fill in the rows that a screen has skipped."""
         winners, distances = found
         if winners[:, 0].min(initial=0) == SKIPPED:
             rest = np.flatnonzero(winners[:, 0] == SKIPPED)
@@ -92,7 +96,7 @@ class NearestUnits:
             winners, distances = _results(len(X), n_best)
             search_observed_cosines(X, self.codebook, winners, distances, self.n_threads)
         else:
-            winners, distances = self._finish(
+            winners, distances = self._with_skipped_rows(
                 self._screened(X, n_best, measure_all, has_missing=True),
                 lambda rest: self._scanned(frozen(X[rest]), n_best),
             )

@@ -1,6 +1,8 @@
 """The online rule: w_i += alpha h_ik (x - w_i), a row at a time.
 
-Units lie across the lanes. One sweep over the codebook both moves it towards a row and measures it against the next.
+Units lie across the lanes, in *strips* of a few vectors. One sweep over the codebook both moves it towards a row and
+measures it against the next; `pair` holds those two rows, one after the other. A unit's *pull* is alpha h_ik, and its
+*key* is any number that orders the units as their distances do.
 """
 
 from typing import NamedTuple
@@ -30,7 +32,7 @@ from ..simd import (
     zeros,
 )
 from ..threads import WORK_PER_CALL
-from .distance import COSINE, EUCLIDEAN, column_terms, distance_for
+from .distance import COSINE, EUCLIDEAN, add_observed_terms, distance_for
 from .grid import MAX_LANES, Grid, Lines
 from .neighbourhood import neighbourhood, neighbourhood_scratch
 
@@ -48,17 +50,22 @@ class Schedule(NamedTuple):
 @inlined
 def _sweep_strip(strips: np.ndarray, at: int, pull: Vectors, pair: np.ndarray, metric: int) -> Vectors:
     """Move a strip towards the first row of `pair`, and return keys that order its distances to the second."""
-    keys = lengths = zeros(strips, 1, _VECTORS)
+    keys = zeros(strips, 1, _VECTORS)
+    lengths = zeros(strips, 1, _VECTORS)
+    second_row = len(pair) >> 1
     for k in range(strips.shape[1]):
-        weights, target, value = load(pull, strips, at), pair[k], pair[(len(pair) >> 1) + k]
-        if target == target:
+        weights = load(pull, strips, at)
+        target = pair[k]
+        value = pair[second_row + k]
+        if target == target:  # It is not NaN.
             weights += pull * (target - weights)
             store(weights, strips, at)
         if value == value:
             if metric == COSINE:
-                keys, lengths = keys - weights * value, lengths + weights * weights
+                keys -= weights * value
+                lengths += weights * weights
             else:
-                keys += column_terms(value - weights, metric)
+                keys = add_observed_terms(keys, value - weights, metric)
         at += width(pull)
     return where(lengths == 0, 0, keys / sqrt(lengths)) if metric == COSINE else keys
 
@@ -71,8 +78,8 @@ def _sweep_complete_strip(strips: np.ndarray, at: int, pull: Vectors, pair: np.n
         weights = load(pull, strips, at + k * width(pull))
         weights += pull * (pair[k] - weights)
         store(weights, strips, at + k * width(pull))
-        gap = pair[np.uintp((len(pair) >> 1) + k)] - weights
-        keys += gap * gap
+        difference = pair[np.uintp((len(pair) >> 1) + k)] - weights
+        keys += difference * difference
     return keys
 
 
@@ -82,26 +89,32 @@ def _sweep(
 ) -> int:
     """Move the units, and return the winner of the next row. Each unit's key takes the place of its pull."""
     like = zeros(strips, 1, _VECTORS)
-    n_places = len(strips) * width(like)
-    for step in range(0, n_places, width(like)):
+    n_padded_units = len(strips) * width(like)
+    for step in range(0, n_padded_units, width(like)):
         # Turning round each time finds the end of the last sweep still in the cache.
-        unit = n_places - width(like) - step if backwards else step
-        at, pull = unit * strips.shape[1], load(like, pulls, unit)
+        unit = n_padded_units - width(like) - step if backwards else step
+        at = unit * strips.shape[1]
+        pull = load(like, pulls, unit)
         keys = (
             _sweep_complete_strip(strips, at, pull, pair) if is_plain else _sweep_strip(strips, at, pull, pair, metric)
         )
         store(keys, pulls, unit)
-    best, winners = like + np.inf, like
-    for unit in range(0, n_places, width(like)):
+    best = like + np.inf
+    winners = like
+    for unit in range(0, n_padded_units, width(like)):
         keys = load(like, pulls, unit)
-        best, winners = minimum(keys, best), where(keys < best, unit, winners)
+        winners = where(keys < best, unit, winners)
+        best = minimum(keys, best)
     return int(smallest(where(best == smallest(best), winners + lane_numbers(like), np.inf)))
 
 
 @inlined
 def _take_row(X: np.ndarray, row: int, centre: np.ndarray, metric: int, pair: np.ndarray) -> tuple[bool, bool]:
     """Make a row the second of the pair. Says whether it is complete, and whether it has a distance at all."""
-    like, n_columns, n_missing, nonzero = zeros(pair, 1, 1), X.shape[1], 0, np.uint64(0)
+    like = zeros(pair, 1, 1)
+    n_columns = X.shape[1]
+    n_missing = 0
+    nonzero = np.uint64(0)
     for k in range(0, n_columns, width(like)):
         value = convert(load_part(like, X, row * n_columns + k, n_columns - k), like) - load(like, centre, k)
         store(load(like, pair, len(centre) + k), pair, k)
@@ -123,9 +136,11 @@ def _train(
     schedule: Schedule,
     step: int,
 ) -> None:
-    (kind, metric), dtype = kinds, strips.dtype
+    kind, metric = kinds
+    dtype = strips.dtype
     pulls = aligned_zeros(len(strips) * strips.shape[2] + MAX_LANES, dtype)
-    pair, scratch = aligned_zeros(2 * len(centre), dtype), neighbourhood_scratch(lines, dtype)
+    pair = aligned_zeros(2 * len(centre), dtype)
+    scratch = neighbourhood_scratch(lines, dtype)
     last_step = max(schedule.n_steps - 1, 1)
     sigma_fall = (schedule.sigma[1] / schedule.sigma[0]) ** (1 / last_step)
     rate_fall = (schedule.rate[1] / schedule.rate[0]) ** (1 / last_step)
@@ -134,19 +149,20 @@ def _train(
 
     was_complete = True
     # One more sweep than there are rows makes the last move.
-    for place in range(len(order) + 1):
-        row = order[min(place, len(order) - 1)]
+    for index in range(len(order) + 1):
+        row = order[min(index, len(order) - 1)]
         for k in range(0, X.shape[1], 8):
-            prefetch(X, order[min(place + 2, len(order) - 1)] * X.shape[1] + k)
+            prefetch(X, order[min(index + 2, len(order) - 1)] * X.shape[1] + k)
         is_complete, has_distance = _take_row(X, row, centre, metric, pair)
         is_plain = is_complete and was_complete and metric == EUCLIDEAN
-        winner = _sweep(strips, pulls, pair, metric, is_plain, place % 2 == 1)
+        winner = _sweep(strips, pulls, pair, metric, is_plain, index % 2 == 1)
         # A weight of two moves the winner as far as the row would if it came twice.
         peak = 1 - (1 - rate) ** weights[row] if len(weights) else rate
         neighbourhood(lines, winner, kind, sigma, peak * has_distance, scratch, pulls, 0)
         was_complete = is_complete
-        if step + place < last_step:
-            sigma, rate = sigma * sigma_fall, rate * rate_fall
+        if step + index < last_step:
+            sigma *= sigma_fall
+            rate *= rate_fall
 
 
 class OnlineRule:

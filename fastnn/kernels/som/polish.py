@@ -23,7 +23,11 @@ N_BEST = 4
 _MARGIN = 0.015
 # Distances are taken as this share of their mean longer, which bounds the pull of a row that lies on its unit.
 _SOFTENING = 0.1
+# An idle unit's pull grows with this power of a row's distance, so that the worst-served row outweighs the others.
+_IDLE_POWER = 8
+# The units that a row moves: its winner, the nearest unit adjacent to that, and the nearest that is not.
 _WINNER, _ADJACENT, _APART = range(3)
+_ABSENT = 0  # In place of a rank, since the winner itself can have neither of the other roles.
 
 
 class Strengths(NamedTuple):
@@ -51,37 +55,52 @@ def _pulls(
     strengths: Strengths,
     units: np.ndarray,
     pulls: np.ndarray,
+    errors: np.ndarray,
 ) -> None:
-    """For each row, the three units that it moves and how strongly. A fourth pull is 1 for a topographic error."""
-    (positions, periods), mean = geometry, strengths.mean_distance
+    """For each row, the three units that it moves and how strongly, and 1 if it has a topographic error."""
+    positions, periods = geometry
+    mean = strengths.mean_distance
     for start, stop in claims(queue):
         for row in range(start, stop):
-            winner, adjacent, apart = best[row, 0], 0, 0
-            for place in range(N_BEST - 1, 0, -1):
-                if best[row, place] != NO_UNIT:
-                    is_adjacent = _are_adjacent(positions, periods, winner, best[row, place])
-                    adjacent, apart = (place, apart) if is_adjacent else (adjacent, place)
-            own, near, far = distances[row, 0], distances[row, adjacent], distances[row, apart]
-            lead = (far - near) / (far + near + 1e-12 * mean) if adjacent else 0.0
-            repair = strengths.repair * np.exp(-max(lead, 0.0) / _MARGIN) if apart and lead < 10 * _MARGIN else 0.0
+            winner = best[row, 0]
+            adjacent_rank = _ABSENT
+            apart_rank = _ABSENT
+            for rank in range(N_BEST - 1, 0, -1):
+                if best[row, rank] != NO_UNIT:
+                    is_adjacent = _are_adjacent(positions, periods, winner, best[row, rank])
+                    adjacent_rank = rank if is_adjacent else adjacent_rank
+                    apart_rank = apart_rank if is_adjacent else rank
+            has_adjacent = adjacent_rank != _ABSENT
+            to_winner = distances[row, 0]
+            to_adjacent = distances[row, adjacent_rank]
+            to_apart = distances[row, apart_rank]
+
+            lead = (to_apart - to_adjacent) / (to_apart + to_adjacent + 1e-12 * mean) if has_adjacent else 0.0
+            needs_repair = apart_rank != _ABSENT and lead < 10 * _MARGIN
+            repair = strengths.repair * np.exp(-max(lead, 0.0) / _MARGIN) if needs_repair else 0.0
             cohesion = repair + strengths.cohesion
-            if adjacent and is_idle[best[row, adjacent]]:  # A unit that wins nothing goes to the worst-served row.
-                cohesion *= min(own / mean + 1e-3, 1e3) ** 8
-            units[_WINNER, row], pulls[_WINNER, row] = winner, mean / (own + _SOFTENING * mean)
-            units[_ADJACENT, row] = best[row, adjacent] if adjacent else NO_UNIT
-            pulls[_ADJACENT, row] = cohesion * mean / (near + _SOFTENING * mean)
-            units[_APART, row] = best[row, apart] if repair else NO_UNIT
-            pulls[_APART, row] = repair * mean / (far + _SOFTENING * mean)
-            pulls[3, row] = apart == 1
+            if has_adjacent and is_idle[best[row, adjacent_rank]]:
+                cohesion *= min(to_winner / mean + 1e-3, 1e3) ** _IDLE_POWER
+
+            units[_WINNER, row] = winner
+            pulls[_WINNER, row] = mean / (to_winner + _SOFTENING * mean)
+            units[_ADJACENT, row] = best[row, adjacent_rank] if has_adjacent else NO_UNIT
+            pulls[_ADJACENT, row] = cohesion * mean / (to_adjacent + _SOFTENING * mean)
+            units[_APART, row] = best[row, apart_rank] if repair else NO_UNIT
+            pulls[_APART, row] = repair * mean / (to_apart + _SOFTENING * mean)
+            errors[row] = apart_rank == 1
 
 
 class PolishRule:
     """The polishing of one map. `add` an epoch's rows, then call `update`. `bounds` is as for `BatchRule`."""
 
     def __init__(self, grid: Grid, bounds: np.ndarray, has_missing: bool = False, n_threads: int = 1) -> None:
-        self.grid, self.bounds, self.n_threads = grid, bounds, n_threads
+        self.grid = grid
+        self.bounds = bounds
+        self.n_threads = n_threads
         self._pulled, self._pushed = (UnitSums(grid.n_units, bounds.shape[1], has_missing) for _ in range(2))
-        self.is_idle, self._has_won = np.zeros(grid.n_units, bool), np.zeros(grid.n_units + 1, bool)
+        self.is_idle = np.zeros(grid.n_units, bool)  # Whether a unit won no row in the last epoch.
+        self._has_won = np.zeros(grid.n_units + 1, bool)
         self._error_weights = np.zeros(2)  # Of the rows with a topographic error, and of all.
 
     def add(
@@ -93,13 +112,14 @@ class PolishRule:
         strengths: Strengths,
     ) -> np.ndarray:
         """Take rows with their `N_BEST` nearest units. Returns 1 for each that has a topographic error, or else 0."""
-        units, pulls = np.empty((3, len(best)), np.intp), np.empty((4, len(best)))
+        units = np.empty((3, len(best)), np.intp)
+        pulls = np.empty((3, len(best)))
+        errors = np.empty(len(best))
         geometry = (frozen(self.grid.positions), frozen(self.grid.periods))
-        arguments = (frozen(best), frozen(distances), geometry, self.is_idle, strengths, units, pulls)
+        arguments = (frozen(best), frozen(distances), geometry, self.is_idle, strengths, units, pulls, errors)
         run_blocks(_pulls, arguments, len(best), 2048, 3000, self.n_threads)
         if weights is not None:
-            pulls[:3] *= weights
-        errors = pulls[3]
+            pulls *= weights
         self._error_weights += (
             (errors.sum(), len(errors)) if weights is None else ((errors * weights).sum(), weights.sum())
         )

@@ -245,6 +245,8 @@ def build_screen(
     padded_centre = aligned_zeros(padded(n_columns, np.float32), sample.dtype)
     padded_centre[:n_columns] = centre
     factors = _grouped_factors(features, depth, 1 if metric == MANHATTAN else -2, n_threads)
+    # A squared distance has the unit's squared length as a term. Either bound is lowered by what rounding could add.
+    bias = sizes * (-error if metric == MANHATTAN else 1 - error)
     return Screen(
         frozen(codebook),
         metric,
@@ -254,7 +256,7 @@ def build_screen(
         marks_missing,
         depth=depth,
         factors=factors,
-        bias=_in_groups(sizes * ((metric != MANHATTAN) - error), NEVER),
+        bias=_in_groups(bias, NEVER),
         error=np.float32(error),
         slack=_in_groups(2 * error * sizes + TINY, 0).max(axis=1),
         spread=_in_groups(4 * residual, 0).max(axis=1),

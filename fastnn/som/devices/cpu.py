@@ -67,6 +67,7 @@ class _CpuBatchEpochs(BatchEpochs):
         search = CpuSearch(self._codebook, self._problem.space, source.shape[0], self._problem.n_threads, self._search)
         self._search = search
         self._curve.add(search)
+        # The curve of a small table is measured on all its rows, so their winners need no second search.
         known_winners = self._curve.winners if self._curve.sample is source else None
         source.add_up(_add_to_winners, self._rule.sums, search, known_winners)
         self._rule.update(self._codebook, sigma)
