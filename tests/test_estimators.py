@@ -76,3 +76,24 @@ def test_a_seed_gives_the_same_bits_on_any_number_of_threads(model):
         learned = fitted.weights_ if isinstance(model, SOM) else np.array(fitted.loss_curve_)
         results.add(learned.tobytes() + fitted.predict(X).tobytes())
     assert len(results) == 1
+
+
+class ThresholdedMLP(MLPClassifier):
+    def __init__(self, width=4):
+        super().__init__((width,), max_iter=3, random_state=0)
+        self.width = width
+
+    def fit(self, X, y, sample_weight=None):
+        super().fit(X, y, sample_weight)
+        self.threshold_ = 0.0
+        return self
+
+    def predict(self, X):
+        return self.predict_proba(X)[:, 1] >= self.threshold_
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_a_subclass_of_an_mlp_has_members_of_its_own_kind():
+    X = np.random.default_rng(0).normal(size=(100, 3))
+    (member,) = ThresholdedMLP().fit(X, X[:, 0] > 0).estimators_
+    assert member.predict(X).all()

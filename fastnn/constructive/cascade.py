@@ -8,6 +8,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 
 from ..data.arguments import check_threads
+from ..data.fitting import fitted_property
 from ..data.sources.base import Source
 from ..data.target_encoders import ClassEncoder, NumberEncoder, fit_class_encoder, fit_number_encoder
 from ..data.types import TableLike
@@ -77,10 +78,7 @@ class CascadeClassifier(ClassifierMixin, _CascadeNetwork[ClassEncoder]):
     __module__ = "fastnn"
     _schema = schema.CASCADE_CLASSIFIER
 
-    @property
-    def classes_(self) -> np.ndarray:
-        """The sorted classes."""
-        return self._target_encoder_.classes
+    classes_ = fitted_property("_target_encoder_.classes", "The sorted classes.")
 
     def predict_proba(self, X: TableLike) -> np.ndarray:
         """The probability of each class.
@@ -159,20 +157,13 @@ class CascadeRegressor(RegressorMixin, _CascadeNetwork[NumberEncoder]):
     __module__ = "fastnn"
     _schema = schema.CASCADE_REGRESSOR
 
+    target_mean_ = fitted_property("_target_encoder_.mean", "Of each target.")
+    target_scale_ = fitted_property("_target_encoder_.scale", "Each target's deviation, or 1 if it is constant.")
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         return tags
-
-    @property
-    def target_mean_(self) -> np.ndarray:
-        """Of each target."""
-        return self._target_encoder_.mean
-
-    @property
-    def target_scale_(self) -> np.ndarray:
-        """Each target's standard deviation, or 1 if it is constant."""
-        return self._target_encoder_.scale
 
     def predict(self, X: TableLike) -> np.ndarray:
         """The prediction for each row, in the units of y.

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from sklearn.base import ClassifierMixin
 
+from ..data.fitting import fitted_property
 from ..data.sources.base import Source
 from ..data.target_encoders import ClassEncoder, fit_class_encoder
 from ..data.types import TableLike
@@ -60,10 +61,7 @@ class UpstartClassifier(ClassifierMixin, GrowingNetwork[Tree, ClassEncoder]):
     __module__ = "fastnn"
     _schema = schema.UPSTART
 
-    @property
-    def classes_(self) -> np.ndarray:
-        """The sorted classes."""
-        return self._target_encoder_.classes
+    classes_ = fitted_property("_target_encoder_.classes", "The sorted classes.")
 
     def predict(self, X: TableLike) -> np.ndarray:
         """The class with the most votes.

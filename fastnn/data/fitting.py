@@ -1,7 +1,9 @@
 """What every `fit` shares: all or nothing, a seed, a progress bar, and the check that it has been called."""
 
+import dataclasses
 from collections.abc import Iterator
 from contextlib import contextmanager
+from operator import attrgetter
 from typing import Protocol
 
 import numpy as np
@@ -9,6 +11,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from ..schema.records import Plain
 from .types import RandomStateLike
 
 
@@ -29,6 +32,30 @@ def all_or_nothing(model: BaseEstimator, afresh: bool = True) -> Iterator[None]:
         vars(model).clear()
         vars(model).update(before)
         raise
+
+
+def fitted_property(path: str, doc: str) -> property:
+    """A public attribute that lies at a dotted `path` in the fitted state. Assigning to it replaces that state."""
+    holder, *fields = path.split(".")
+    read = attrgetter(path)
+
+    def get(model: BaseEstimator) -> object:
+        check_fitted(model)
+        return read(model)
+
+    def assign(model: BaseEstimator, value: object) -> None:
+        check_fitted(model)
+        setattr(model, holder, _replaced(getattr(model, holder), fields, value))
+
+    return property(get, assign, doc=doc)
+
+
+def _replaced(record: Plain, fields: list[str], value: object) -> object:
+    """A copy of nested named tuples or dataclasses, with one field changed."""
+    if not fields:
+        return value
+    change = {fields[0]: _replaced(getattr(record, fields[0]), fields[1:], value)}
+    return record._replace(**change) if hasattr(record, "_replace") else dataclasses.replace(record, **change)
 
 
 def draw_seed(random_state: RandomStateLike) -> int:

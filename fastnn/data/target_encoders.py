@@ -70,7 +70,7 @@ class ClassEncoder(TargetEncoder):
     def transform(self, y: np.ndarray, weights: np.ndarray | None) -> Targets:
         if is_multilabel(y):
             raise _other_form_error(y)
-        indices = self.indices(y)
+        indices = self.indices(y.ravel())  # Fitting the encoder has already warned of a column.
         if self.class_weights is not None:
             weights = self.class_weights[indices] * (1 if weights is None else weights)
         return Targets(indices[:, None], weights, strata=indices)

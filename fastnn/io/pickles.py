@@ -8,14 +8,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+import fastnn
+
 from ..constructive.cascade_correlation import Cascade
 from ..constructive.threshold_tree import Tree
-from ..data.sources.chunks import Chunks
 from ..data.types import FilePath
+from ..hopfield.memory import RecallReport
 from ..model_selection.judging import Comparison, Judgement
 from ..schema.records import Plain
 from ..som.search import BestUnits
-from .models import MODELS
 
 
 class _Attributes:
@@ -41,9 +42,9 @@ class _Networks(NamedTuple):
 
 
 _CLASSES_OF_0_2: dict[str, type] = {
-    "fastnn.data.chunks.Chunks": Chunks,
     "fastnn.data.encoder.Encoder": _Attributes,
     "fastnn.data.standardizing.Standard": _Standard,
+    "fastnn.hopfield.recalling.RecallReport": RecallReport,
     "fastnn.mlp.networks.Networks": _Networks,
     "fastnn.selection.cascade.Cascade": Cascade,
     "fastnn.selection.judging.Comparison": Comparison,
@@ -73,8 +74,8 @@ def load_pickle(path: FilePath) -> Any:
 
     class Unpickler(NumpyUnpickler):
         def find_class(self, module: str, name: str) -> type:
-            if module.startswith("fastnn.") and name in MODELS:
-                return MODELS[name]
+            if module.startswith("fastnn.") and name in dir(fastnn):
+                return getattr(fastnn, name)
             return _CLASSES_OF_0_2.get(f"{module}.{name}") or super().find_class(module, name)
 
     with Path(path).open("rb") as file, _validate_fileobject_and_memmap(file, str(path)) as (stream, _):

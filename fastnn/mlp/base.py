@@ -1,5 +1,6 @@
 """What the classifier and the regressor share: the fit, the fitted attributes and the forward pass."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import NamedTuple, Self
@@ -211,7 +212,8 @@ class BaseMLP(SavedEstimator, ABC):
 
     def _with_state(self, state: FittedMLP, names: Names, **changed_arguments: object) -> Self:
         """A new estimator like this one, fitted as the state says on columns with these names."""
-        model = type(self)(**self.get_params(deep=False) | changed_arguments)
+        model = copy.copy(self)  # A subclass may have another constructor, and attributes of its own.
+        model.__dict__.update(changed_arguments)
         set_columns(model, len(state.input_encoder.columns.names), names)
         model._store(state)
         return model

@@ -10,7 +10,7 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
-from ..data.fitting import all_or_nothing
+from ..data.fitting import all_or_nothing, fitted_property
 from ..data.sources.base import Source
 from ..data.sources.opening import gathered, row_by_row
 from ..data.target_encoders import (
@@ -145,6 +145,8 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
 
     __module__ = "fastnn"
     _schema = schema.CLASSIFIER
+
+    classes_ = fitted_property("_state_.target_encoder.classes", "The sorted classes, or the numbers of the labels.")
 
     def __init__(
         self,
@@ -317,8 +319,3 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
 
     def _loss_for(self, target_encoder: TargetEncoder) -> Loss:
         return classification_loss(target_encoder)
-
-    def _store(self, state: FittedMLP) -> None:
-        super()._store(state)
-        assert isinstance(state.target_encoder, ClassEncoder | MultilabelEncoder)
-        self.classes_ = state.target_encoder.classes

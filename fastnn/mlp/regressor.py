@@ -10,7 +10,7 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
 from ..data.arguments import check_choice
-from ..data.fitting import all_or_nothing
+from ..data.fitting import all_or_nothing, fitted_property
 from ..data.sources.base import Source
 from ..data.sources.opening import gathered, row_by_row
 from ..data.target_encoders import (
@@ -145,6 +145,9 @@ class MLPRegressor(RegressorMixin, BaseMLP):
     __module__ = "fastnn"
     _schema = schema.REGRESSOR
 
+    target_mean_ = fitted_property("_state_.target_encoder.mean", "What is added to each scaled output.")
+    target_scale_ = fitted_property("_state_.target_encoder.scale", "What each output is multiplied by.")
+
     def __init__(
         self,
         loss: str = "squared_error",
@@ -261,9 +264,3 @@ class MLPRegressor(RegressorMixin, BaseMLP):
 
     def _loss_for(self, target_encoder: TargetEncoder) -> Loss:
         return self._checked_loss()
-
-    def _store(self, state: FittedMLP) -> None:
-        super()._store(state)
-        assert isinstance(state.target_encoder, NumberEncoder)
-        self.target_mean_ = state.target_encoder.mean
-        self.target_scale_ = state.target_encoder.scale

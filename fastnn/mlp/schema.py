@@ -95,5 +95,5 @@ _FITTED_MLP = Record(
 _FIELDS = COLUMN_FIELDS | {"mlp": Field("_state_", _FITTED_MLP)}
 _DERIVED = (*Summary._fields, "_direct_width_", "_direct_rows_")
 
-CLASSIFIER = ModelSchema("MLPClassifier", _FIELDS, _check_model, (*_DERIVED, "classes_"), _restore)
-REGRESSOR = ModelSchema("MLPRegressor", _FIELDS, _check_model, (*_DERIVED, "target_mean_", "target_scale_"), _restore)
+CLASSIFIER = ModelSchema("MLPClassifier", _FIELDS, _check_model, _DERIVED, _restore)
+REGRESSOR = ModelSchema("MLPRegressor", _FIELDS, _check_model, _DERIVED, _restore)

@@ -8,7 +8,8 @@ from sklearn.base import BaseEstimator
 from .migrations import VERSION, migrate
 from .records import Loading, ModelSchema, State
 
-_VERSION_KEY = "fastnn format"
+_VERSION_KEY = "_fastnn_version"
+_FITTED_KEY = "_fastnn_fitted"
 
 
 class SavedEstimator(BaseEstimator):
@@ -16,18 +17,29 @@ class SavedEstimator(BaseEstimator):
 
     _schema: ClassVar[ModelSchema]
 
-    def __getstate__(self) -> State:
-        return {_VERSION_KEY: VERSION} | dump_state(self)
+    def __new__(cls, *arguments: object, **named_arguments: object) -> Self:
+        model = super().__new__(cls)
+        vars(model)[_VERSION_KEY] = VERSION  # For a subclass that pickles its `__dict__`.
+        return model
 
-    def __setstate__(self, state: State) -> None:
-        state = dict(state)
-        version = state.pop(_VERSION_KEY, 1)  # Version 1 pickled the attributes as they were.
+    def __getstate__(self) -> State:
+        """Flat, so that a subclass can add or drop attributes as it would with any estimator."""
+        state = dump_state(self)
+        return state["arguments"] | state["extra"] | {_VERSION_KEY: VERSION, _FITTED_KEY: state["fitted"]}
+
+    def __setstate__(self, pickled: State) -> None:
+        attributes = dict(pickled)
+        version = attributes.pop(_VERSION_KEY, 1)
         if version > VERSION:
             raise ValueError(f"This pickle has format version {version}, and needs a newer fastnn than this one.")
+        if version == 1:  # It is the attributes as they were.
+            state = attributes
+        else:
+            fitted = attributes.pop(_FITTED_KEY, {})
+            state = _state_of(attributes, fitted)
         state = migrate(self._schema.name, state, version)
         # An argument that is newer than the pickle takes its default, as it does from a file.
-        self.__dict__.update(_default_arguments(type(self)) | state["arguments"])
-        self.__dict__.update(state["extra"])
+        self.__dict__.update(_default_arguments(type(self)) | state["arguments"] | state["extra"])
         self._schema.load(self, state["fitted"], Loading(is_trusted=True))
 
     def __copy__(self) -> Self:
@@ -45,7 +57,12 @@ def _default_arguments(kind: type) -> State:
 
 def dump_state(model: SavedEstimator) -> State:
     """The arguments, the fitted state, and any extra attributes that scikit-learn, a subclass or the user has set."""
-    unknown = {name: value for name, value in vars(model).items() if name not in model._schema.attributes}
-    arguments = {name: value for name, value in unknown.items() if name == name.strip("_")}
-    extra = {name: value for name, value in unknown.items() if name not in arguments}
-    return {"arguments": arguments, "fitted": model._schema.dump(model), "extra": extra}
+    known = model._schema.attributes | {_VERSION_KEY}
+    others = {name: value for name, value in vars(model).items() if name not in known}
+    return _state_of(others, model._schema.dump(model))
+
+
+def _state_of(attributes: State, fitted: State) -> State:
+    arguments = {name: value for name, value in attributes.items() if name == name.strip("_")}
+    extra = {name: value for name, value in attributes.items() if name not in arguments}
+    return {"arguments": arguments, "fitted": fitted, "extra": extra}

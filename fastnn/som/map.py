@@ -10,7 +10,7 @@ from sklearn.utils.validation import column_or_1d, has_fit_parameter
 from ..data.arguments import check_sample_weight, check_threads
 from ..data.blocks import rows_of
 from ..data.checkpoints import Checkpoint
-from ..data.fitting import all_or_nothing, check_fitted, draw_seed, fixed_seed
+from ..data.fitting import all_or_nothing, check_fitted, draw_seed, fitted_property, fixed_seed
 from ..data.sources.base import Source
 from ..data.sources.opening import open_source, row_by_row
 from ..data.tables import MissingAndSparseInputMixin, match_columns, set_columns
@@ -101,6 +101,10 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MissingAndSparseInp
 
     __module__ = "fastnn"
     _schema = schema.MAP
+
+    weights_ = fitted_property("_state_.weights", "Each unit's weights, in the units of X. They can be assigned to.")
+    sigma_ = fitted_property("_state_.sigma", "The first and last widths of the neighbourhood.")
+    n_rows_seen_ = fitted_property("_state_.n_rows_seen", "The place in the online rule's schedule.")
     _state_: FittedMap
 
     def __init__(
@@ -497,15 +501,6 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MissingAndSparseInp
         return classes[counts.argmax(axis=1)[nearest_labelled]].reshape(self.grid_.shape)
 
     @property
-    def weights_(self) -> np.ndarray:
-        """Each unit's weights, in the units of X. They can be assigned to."""
-        return self._fitted().weights
-
-    @weights_.setter
-    def weights_(self, weights: np.ndarray) -> None:
-        self._state_ = self._fitted()._replace(weights=weights)
-
-    @property
     def _n_features_out(self) -> int:
         return len(self.grid_.shape)
 
@@ -514,8 +509,6 @@ class SOM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MissingAndSparseInp
         self._state_ = state
         self.grid_ = state.grid
         self.scale_ = state.space.scales
-        self.sigma_ = state.sigma
-        self.n_rows_seen_ = state.n_rows_seen
         if state.n_epochs is not None:
             self.n_epochs_ = state.n_epochs
             self.training_curve_ = state.training_curve

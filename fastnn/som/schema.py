@@ -87,7 +87,7 @@ MAP = ModelSchema(
     "SOM",
     COLUMN_FIELDS | {"map": Field("_state_", _FITTED_MAP), "unit_clusters": "unit_clusters_"},
     _check_map,
-    derived=("grid_", "scale_", "sigma_", "n_rows_seen_", "n_epochs_", "training_curve_"),
+    derived=("grid_", "scale_", "n_epochs_", "training_curve_"),
     restore=_restore_map,
 )
 CLASSIFIER = ModelSchema(

@@ -10,7 +10,7 @@ import pytest
 import fastnn
 from fastnn.schema.migrations import VERSION
 
-from ..every_model import X
+from ..every_model import SMALL, X
 from .states import MODEL_STATES
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -20,6 +20,18 @@ class TaggedMap(fastnn.SOM):
     def __init__(self, shape=(2, 3), tag="plain"):
         super().__init__(shape)
         self.tag = tag
+
+
+class PlainlyPickledMap(fastnn.SOM):
+    def __getstate__(self):
+        return self.__dict__.copy()
+
+
+class ForgetfulMap(fastnn.SOM):
+    def __getstate__(self):
+        state = super().__getstate__()
+        del state["handle"]
+        return state
 
 
 def modules_named_by(content):
@@ -70,3 +82,26 @@ def test_an_argument_that_is_newer_than_the_pickle_takes_its_default():
     expected = model.get_params()
     del model.huber_delta
     assert pickle.loads(pickle.dumps(model)).get_params() == expected
+
+
+@pytest.mark.parametrize("kind", [PlainlyPickledMap, ForgetfulMap])
+def test_a_subclass_with_its_own_state(kind):
+    som = kind((2, 2)).fit(X)
+    som.handle = 1
+    other = pickle.loads(pickle.dumps(som))
+    np.testing.assert_array_equal(other.predict(X), som.predict(X))
+    assert hasattr(other, "handle") == (kind is PlainlyPickledMap)
+
+
+@pytest.mark.parametrize("model", [fastnn.MLPClassifier(**SMALL), fastnn.CascadeClassifier(1)])
+def test_renamed_classes_are_predicted_and_kept(model):
+    expected = np.where(model.fit(X, X[:, 0] > 0).predict(X), "yes", "no")
+    model.classes_ = np.array(["no", "yes"])
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).predict(X), expected)
+
+
+def test_an_assigned_target_mean_is_added_and_kept():
+    model = fastnn.MLPRegressor(**SMALL).fit(X, X[:, 0])
+    expected = model.predict(X) + 100
+    model.target_mean_ = model.target_mean_ + 100
+    np.testing.assert_allclose(pickle.loads(pickle.dumps(model)).predict(X), expected)

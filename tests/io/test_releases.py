@@ -15,7 +15,7 @@ from fastnn.data.checkpoints import CheckpointFile
 from fastnn.schema.estimator import dump_state
 from fastnn.schema.migrations import VERSION
 
-from ..every_model import TABLE
+from ..every_model import STATES, TABLE
 from .states import INTERRUPTED_FITS, MODEL_STATES, fit_with_checkpoint, life_of, observed
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -69,6 +69,17 @@ def test_models_inside_other_objects(release, tmp_path):
 def test_the_maps_and_memories_of_0_2_need_no_special_loader(name):
     model = pickle.loads(unpacked(SAVED / "0.2.1/pickles.xz")[name])
     assert_same(life_of(model, MODEL_STATES[name]), unpacked(SAVED / "0.2.1/expected.xz")[name])
+
+
+def test_results_and_functions_that_have_moved_since_0_2(tmp_path):
+    def unpickled_name(module, name):
+        (tmp_path / name).write_text(f"c{module}\n{name}\n.")  # Pickle's opcodes for one global.
+        return fastnn.load_pickle(tmp_path / name)
+
+    report = fastnn.Hopfield().fit(STATES).report(STATES)
+    assert unpickled_name("fastnn.hopfield.recalling", "RecallReport") is type(report)
+    assert unpickled_name("fastnn.selection.judging", "judge") is fastnn.judge
+    assert unpickled_name("fastnn.data.chunks", "Chunks") is fastnn.Chunks
 
 
 def key_paths(plain, path=""):
