@@ -54,7 +54,8 @@ def _memories(X: np.ndarray) -> None:
         for dtype in np.float32, np.float64:
             Hopfield(rule).fit(states[:3].astype(dtype))
         BrainStateInABox(rule).fit(states[:3]).recall(states)
-    Hopfield("hebb").fit(wide := np.resize(states, (2, 2**15))).recall(wide)
+    wide = np.resize(states, (2, 2**15))
+    Hopfield("hebb").fit(wide).recall(wide)
     Hopfield("incremental", n_increments=10**5).fit(states[:2]).recall(states)
     for patterns, memory in (
         (states, DenseHopfield(beta=1)),

@@ -10,7 +10,9 @@ import numpy as np
 from ..kernels.matmul import matmul
 from .candidates import CandidatePool, candidate_units
 
-TURNS_OFF, ROOT, TURNS_ON = -1, 0, 1
+TURNS_OFF = -1
+ROOT = 0
+TURNS_ON = 1
 
 
 class Tree(NamedTuple):

@@ -14,7 +14,8 @@ from ..mlp.networks import Architecture, Networks, random_networks
 from .baselines import MIN_ERROR
 
 # The precisions of the priors on the linear weights. The baseline leaves little for a seasonal lag to find.
-_PRECISION, _SEASONAL_PRECISION = 2.0, 60.0
+_PRECISION = 2.0
+_SEASONAL_PRECISION = 60.0
 # Networks see their inputs within this many deviations, which keeps a recursion bounded.
 _CLIP = 8.0
 _MAX_FOLDS = 5
@@ -53,12 +54,15 @@ class Autoregression(NamedTuple):
     def impulse_response(self, length: int) -> np.ndarray:
         """Of the linear part."""
         feedback = np.zeros(self.depth + 1)
-        feedback[0], feedback[self.lags] = 1, -self.weights[: len(self.lags)]
+        feedback[0] = 1
+        feedback[self.lags] = -self.weights[: len(self.lags)]
         return signal.lfilter([1], feedback, signal.unit_impulse(length))
 
     def ahead(self, history: np.ndarray, regressors: np.ndarray, origins: np.ndarray, shocks: np.ndarray) -> np.ndarray:
         """The mean of the next errors from each origin, over paths that each follow a row of `shocks`."""
-        starts, (n_paths, horizon), depth = np.repeat(origins, len(shocks)), shocks.shape, self.depth
+        starts = np.repeat(origins, len(shocks))
+        n_paths, horizon = shocks.shape
+        depth = self.depth
         paths = np.hstack([history[starts[:, None] + np.arange(depth)], np.tile(shocks, (len(origins), 1))])
         for step in range(horizon):
             inputs = _with_regressors(paths[:, step + depth - self.lags], regressors, starts + step)
@@ -92,11 +96,14 @@ def fit_linear(errors: np.ndarray, regressors: np.ndarray, lags: list[int], seas
         times[:, None] + model.depth - np.array(lags, np.intp)
     ].all(axis=1)
     times = times[is_complete] if is_complete.sum() > max(2 * len(lags), len(times) // 10) else times
-    inputs, targets = model.inputs(model.history(errors, regressors), regressors, times), errors[times]
+    inputs = model.inputs(model.history(errors, regressors), regressors, times)
+    targets = errors[times]
     weights = model.weights
     if len(weights):
-        gram, moments = matmul(inputs.T, inputs), np.einsum("ij,i->j", inputs, targets)
-        variance, squares = np.mean(targets**2), np.square(targets).sum()
+        gram = matmul(inputs.T, inputs)
+        moments = np.einsum("ij,i->j", inputs, targets)
+        variance = np.mean(targets**2)
+        squares = np.square(targets).sum()
         precisions[len(every) :] /= max(variance, MIN_ERROR**2)
         floor = 1e-13 * gram.diagonal() + MIN_ERROR**2 * len(times)
         # The prior's weight is the noise, which each round knows better.
@@ -132,8 +139,10 @@ class Effort(NamedTuple):
 
 def add_networks(fit: LinearFit, effort: Effort, rng: np.random.RandomState, n_threads: int) -> Autoregression:
     """Train networks on the residuals, each leaving out a stretch of time, and trust them as far as those do."""
-    (model, inputs, residuals), n_rows = fit, len(fit.residuals)
-    size, n_folds = np.sqrt(np.mean(residuals**2)) + MIN_ERROR, min(_MAX_FOLDS, effort.n_networks)
+    model, inputs, residuals = fit
+    n_rows = len(fit.residuals)
+    size = np.sqrt(np.mean(residuals**2)) + MIN_ERROR
+    n_folds = min(_MAX_FOLDS, effort.n_networks)
     scaling = make_scaling(inputs.shape[1], inputs.mean(axis=0), 1 / (inputs.std(axis=0) + MIN_ERROR), _CLIP)
     architecture = Architecture((inputs.shape[1], *effort.hidden, 1), "tanh", "identity")
     networks = random_networks(architecture, np.float32, effort.n_networks, rng)
@@ -142,7 +151,8 @@ def add_networks(fit: LinearFit, effort: Effort, rng: np.random.RandomState, n_t
     solver = Solver(rate=0.03, beta_2=0.99, weight_decay=5 / n_rows)
 
     def held_out_outputs(index: int) -> np.ndarray:
-        network, is_held = networks.member(index), folds == index % n_folds
+        network = networks.member(index)
+        is_held = folds == index % n_folds
         examples = Examples(inputs, scaling, targets, None, np.flatnonzero(~is_held))
         train_fixed_steps(network, examples, solver, effort.n_steps, batch_size=32)
         return network.outputs(inputs[is_held], scaling)[:, 0]

@@ -85,7 +85,8 @@ def backtest(
     (array([80, 85, 90, 95]), True)
     """
     series, X = read_series(y, X)
-    n_values, horizon = len(series.values), check_integer("horizon", horizon, 1)
+    n_values = len(series.values)
+    horizon = check_integer("horizon", horizon, 1)
     n_test = max(1, n_values // 4) if n_test is None else check_integer("n_test", n_test, 1)
     if n_values - n_test < MIN_VALUES:
         raise ValueError(f"Testing on {n_test} of {n_values} values leaves too few to fit on.")
@@ -97,7 +98,8 @@ def backtest(
     for row, origin in enumerate(origins.tolist()):
         count = min(horizon, n_values - origin)
         future = None if X is None else _safe_indexing(X, slice(origin, origin + count))
-        models.append(model := fit_on_head(clone(forecaster), series, X, origin))
+        model = fit_on_head(clone(forecaster), series, X, origin)
+        models.append(model)
         actual[row, :count] = series.values[origin : origin + count]
         forecasts[row, :count] = model.predict(count, future)
         if level is not None:

@@ -13,7 +13,8 @@ from scipy import signal
 
 from ..kernels.series import autoregression_gains, smoothing_errors
 
-_LEVEL_RATES, _SEASON_RATES = (0.0, 0.15, 0.45, 1.0), (0.0, 0.15, 0.4)
+_LEVEL_RATES = (0.0, 0.15, 0.45, 1.0)
+_SEASON_RATES = (0.0, 0.15, 0.4)
 # Errors smaller than this share of the series are rounding, and all models that reach it are as good.
 MIN_ERROR = 1e-9
 _MAX_ORDER = 40
@@ -55,7 +56,8 @@ class Baseline(NamedTuple):
 
     def fixed(self, regressors: np.ndarray) -> np.ndarray:
         """The part that does not depend on the values, at each time from the start."""
-        times, (constant, slope) = np.arange(len(regressors)), self.coefficients[:2]
+        times = np.arange(len(regressors))
+        constant, slope = self.coefficients[:2]
         return constant + slope * times + self.season[times % len(self.season)] + regressors @ self.coefficients[2:]
 
     def errors(self, values: np.ndarray, fixed: np.ndarray) -> np.ndarray:
@@ -84,13 +86,14 @@ class Candidate(NamedTuple):
     baseline: Baseline
 
 
-def most_order(n_values: int) -> int:
+def max_order(n_values: int) -> int:
     return min(int(10 * math.log10(n_values)), n_values // 5, _MAX_ORDER)
 
 
 def transforms_for(observed: np.ndarray, power: float | None) -> list[Transform]:
     """Only a series that is never negative, and seldom zero, has a choice."""
-    low, size = observed.min(), abs(observed).mean() or 1.0
+    low = observed.min()
+    size = abs(observed).mean() or 1.0
     if power is None:
         powers = [1.0, 0.5, 0.0] if low > 0 else [1.0, 0.5] if low == 0 and np.mean(observed == 0) < 0.1 else [1.0]
     elif power < 1 and (low < 0 or low == power == 0):
@@ -125,7 +128,8 @@ def _seasons_of(rows: np.ndarray, period: int) -> np.ndarray:
     means = means if period % 2 else (means[:, 1:] + means[:, :-1]) / 2
     times = np.arange(means.shape[1]) + period // 2
     seen = rows[0, times] == rows[0, times]
-    phases, deviations = times[seen] % period, (rows[:, times] - means)[:, seen]
+    phases = times[seen] % period
+    deviations = (rows[:, times] - means)[:, seen]
     counts = np.maximum(np.bincount(phases, minlength=period), 1)
     seasons = np.array([np.bincount(phases, row, period) for row in deviations]) / counts
     return seasons - seasons.mean(axis=1, keepdims=True)
@@ -135,10 +139,13 @@ def choose_baselines(
     values: np.ndarray, regressors: np.ndarray, transforms: list[Transform], periods: tuple[int, ...], order: int | None
 ) -> list[Candidate]:
     """For each level rate, with a trend and without, the best transform, season and order. The best comes first."""
-    seen, n_times = values == values, len(values)
-    n_seen, n_transforms, times = int(seen.sum()), len(transforms), np.arange(n_times)
+    seen = values == values
+    n_times = len(values)
+    n_seen = int(seen.sum())
+    n_transforms = len(transforms)
+    times = np.arange(n_times)
     costs = np.array([transform.cost(values[seen]) for transform in transforms])
-    orders = np.arange((most_order(n_seen) if order is None else min(order, most_order(n_seen))) + 1)
+    orders = np.arange((max_order(n_seen) if order is None else min(order, max_order(n_seen))) + 1)
     # Every step is linear, so the explanatory rows go through it beside the series, and are fitted afterwards.
     rows = np.vstack([*(t.forward(values) for t in transforms), np.ones(n_times), times / n_times, regressors.T])
     rows[:, ~seen] = np.nan
@@ -149,7 +156,8 @@ def choose_baselines(
         for level_rate, share in itertools.product(_LEVEL_RATES, _SEASON_RATES if period > 1 else (0.0,)):
             season_rate = share * (1 - level_rate / 2)
             errors = smoothing_errors(adjusted, level_rate, season_rate, period)
-            targets, explanatory = errors[:n_transforms], errors[n_transforms:]
+            targets = errors[:n_transforms]
+            explanatory = errors[n_transforms:]
             known = errors[:, seen]
             products = np.einsum("it,jt->ij", known[n_transforms:], known)
             for has_trend in (False, True)[: 1 + (level_rate > 0)]:
@@ -167,7 +175,8 @@ def choose_baselines(
                 if order is not None:
                     criteria[:, :-1] = np.inf
                 choice, its_order = np.unravel_index(criteria.argmin(), criteria.shape)
-                if (key := (level_rate, has_trend)) not in best or criteria.min() < best[key].criterion:
+                key = (level_rate, has_trend)
+                if key not in best or criteria.min() < best[key].criterion:
                     fitted = coefficients[choice]
                     season = seasons[choice] - fitted @ seasons[n_transforms:]
                     fitted[1] /= n_times

@@ -6,15 +6,19 @@ from typing import NamedTuple
 import numpy as np
 
 from .autoregression import Autoregression, Effort, LinearFit, add_networks, fit_linear
-from .baselines import choose_baselines, most_order, transforms_for
+from .baselines import choose_baselines, max_order, transforms_for
 from .ensemble import Ensemble, Member
 
 # Akaike weights would use 2. They take the criteria at their word, and a flatter average forecasts better.
-_TEMPERATURE, _TREND_TEMPERATURE, _MIN_WEIGHT = 20.0, 4.0, 0.02
+_TEMPERATURE = 20.0
+_TREND_TEMPERATURE = 4.0
+_MIN_WEIGHT = 0.02
 _MIN_NETWORK_ROWS = 8
-_ORDERS, _SIZES = (1, 2, 3, 4, 6, 9, 14), ((4,), (16,), (16, 16))
+_ORDERS = (1, 2, 3, 4, 6, 9, 14)
+_SIZES = ((4,), (16,), (16, 16))
 # For a hundred values. They grow with the square root of the length.
-_PROBE_STEPS, _FINAL_STEPS = 200, 600
+_PROBE_STEPS = 200
+_FINAL_STEPS = 600
 
 
 class Settings(NamedTuple):
@@ -39,9 +43,13 @@ class _Trial(NamedTuple):
 
 class _Choice:
     def __init__(self, values: np.ndarray, regressors: np.ndarray, settings: Settings, n_threads: int) -> None:
-        self.regressors, self.settings, self.n_threads = regressors, settings, n_threads
-        observed, periods = values[values == values], settings.periods
-        self.n_seen, self.rng = len(observed), np.random.RandomState(settings.seed % 2**32)
+        self.regressors = regressors
+        self.settings = settings
+        self.n_threads = n_threads
+        observed = values[values == values]
+        periods = settings.periods
+        self.n_seen = len(observed)
+        self.rng = np.random.RandomState(settings.seed % 2**32)
         order = None if settings.lags is None else sum(lag == place for place, lag in enumerate(settings.lags, 1))
         transforms = transforms_for(observed, settings.power)
         self.candidates = choose_baselines(values, regressors, transforms, periods, order)
@@ -56,7 +64,8 @@ class _Choice:
 
     def trials(self, pairs: set[tuple[int, int]], sizes: tuple, n_networks: int, n_steps: int) -> list[_Trial]:
         """Networks of each size, for each pair of a candidate and an order that gives them something to learn from."""
-        trials, n_steps = [], round(n_steps * max(1, self.n_seen / 100) ** 0.5)
+        trials = []
+        n_steps = round(n_steps * max(1, self.n_seen / 100) ** 0.5)
         for place, order in sorted(pairs):
             fit = self.fit(place, order)
             if not fit.inputs.shape[1] or len(fit.inputs) < _MIN_NETWORK_ROWS:
@@ -72,11 +81,13 @@ class _Choice:
         """Small networks look for anything nonlinear. Only if they find it are more orders and sizes tried."""
         # A nonlinear series can fool the linear criterion, so networks also see the levels, and just two lags.
         levels = next(place for place, candidate in enumerate(self.candidates) if not candidate.baseline.level_rate)
-        is_free, most = self.settings.lags is None, max(1, most_order(self.n_seen))
+        is_free = self.settings.lags is None
+        most = max(1, max_order(self.n_seen))
         pairs = {(place, self.candidates[place].order) for place in (0, levels)}
         pairs |= {(place, min(2, most)) for place in (0, levels) if is_free}
         probes = self.trials(pairs, ((8,),), 3, _PROBE_STEPS)
-        if promising := [probe for probe in probes if probe.is_nonlinear]:
+        promising = [probe for probe in probes if probe.is_nonlinear]
+        if promising:
             more = {(min(promising).place, order) for order in _ORDERS if order <= most and is_free}
             probes += self.trials(more - pairs, ((8,),), 3, _PROBE_STEPS)
         if not probes:
@@ -95,10 +106,13 @@ def _weights(criteria: np.ndarray, has_trend: np.ndarray) -> np.ndarray:
 
 def fit_ensemble(values: np.ndarray, regressors: np.ndarray, settings: Settings, n_threads: int) -> Ensemble:
     choice = _Choice(values, regressors, settings, n_threads)
-    candidates, models = choice.candidates, list(choice.linear)
-    criteria, n_network_parameters = np.array([candidate.criterion for candidate in candidates]), 0
+    candidates = choice.candidates
+    models = list(choice.linear)
+    criteria = np.array([candidate.criterion for candidate in candidates])
+    n_network_parameters = 0
     if settings.hidden != () and (best := choice.best_networks()):
-        criteria[best.place], models[best.place] = best.criterion, best.model
+        criteria[best.place] = best.criterion
+        models[best.place] = best.model
         assert best.model.networks is not None
         n_network_parameters = best.model.networks.member(0).n_parameters
     weights = _weights(criteria, np.array([candidate.has_trend for candidate in candidates]))

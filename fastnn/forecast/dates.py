@@ -62,11 +62,13 @@ def _range(index: "Index", start: "Timestamp", **limits: object) -> "Index":
 
 def _possible_frequencies(dates: "Index") -> list:
     pandas = get_pandas()
-    if (whole := dates.freq or type(dates)(dates, freq="infer").freq) is not None:
+    whole = dates.freq or type(dates)(dates, freq="infer").freq
+    if whole is not None:
         return [whole]
     starts = range(0, len(dates) - 2, len(dates) // 40 + 1)
     names = [*filter(None, (type(dates)(dates[start : start + 3], freq="infer").freq for start in starts))]
-    shortest, months = (dates[1:] - dates[:-1]).min(), []
+    shortest = (dates[1:] - dates[:-1]).min()
+    months = []
     if isinstance(dates, pandas.DatetimeIndex):
         names += ["D", "B", "MS", "ME"]
         months = [pandas.DateOffset(months=max(1, round(shortest.days / 30.4)))]
@@ -77,7 +79,8 @@ def complete_dates(dates: "Index") -> "Index":
     """The sparsest regular range that has all of these sorted dates."""
     if dates.dtype.kind in "iu":
         return get_pandas().RangeIndex(dates[0], dates[-1] + 1, np.gcd.reduce(np.diff(dates)), name=dates.name)
-    ranges, most = [], _MAX_PERIODS_PER_VALUE * len(dates)
+    ranges = []
+    most = _MAX_PERIODS_PER_VALUE * len(dates)
     for frequency in _possible_frequencies(dates):
         ends = dates[[0, -1]].to_timestamp() if isinstance(dates, get_pandas().PeriodIndex) else dates[[0, -1]]
         if (ends[1] - ends[0]).total_seconds() / 86400 <= most * _step_days(dates[0], frequency):
@@ -93,7 +96,8 @@ def complete_dates(dates: "Index") -> "Index":
 
 def regular_numbers(index: "Index") -> "Index":
     """Whole numbers in equal steps, such as years, as a range. Others are only labels, and give way to positions."""
-    pandas, steps = get_pandas(), np.unique(np.diff(index.to_numpy(np.float64)))
+    pandas = get_pandas()
+    steps = np.unique(np.diff(index.to_numpy(np.float64)))
     if index.dtype.kind != "f" and len(steps) == 1 and steps[0] > 0:
         return pandas.RangeIndex(int(index[0]), int(index[-1]) + 1, int(steps[0]), name=index.name)
     return pandas.RangeIndex(len(index))

@@ -24,8 +24,11 @@ class Member(NamedTuple):
 
     def ahead(self, values: np.ndarray, regressors: np.ndarray, origins: np.ndarray, horizon: int) -> np.ndarray:
         """Forecasts on the transformed scale. An origin is the number of values that a forecast may use."""
-        baseline, model, period = self.baseline, self.model, len(self.baseline.season)
-        fixed, steps = baseline.fixed(regressors), np.arange(horizon)
+        baseline = self.baseline
+        model = self.model
+        period = len(self.baseline.season)
+        fixed = baseline.fixed(regressors)
+        steps = np.arange(horizon)
         errors = baseline.errors(values, fixed)
         shocks = np.zeros((1, horizon))
         if model.gain:  # The mean of a nonlinear recursion is not its path without noise.

@@ -22,7 +22,8 @@ from .intervals import Refit, fit_on_beginnings, interval_multiples, widened
 from .series import Series, future_rows, read_series
 
 _POWERS = {"auto": None, None: 1.0, "sqrt": 0.5, "log": 0.0}
-MAX_STEPS, MAX_LAGS = 100_000, 1000
+MAX_STEPS = 100_000
+MAX_LAGS = 1000
 
 
 class MLPForecaster(SavedEstimator):
@@ -183,7 +184,8 @@ class MLPForecaster(SavedEstimator):
         -------
         lower, upper : like the result of `predict`
         """
-        level, (forecasts, skipped) = check_real("level", level, 0, 1, "()"), self._forecasts(horizon, X)
+        level = check_real("level", level, 0, 1, "()")
+        forecasts, skipped = self._forecasts(horizon, X)
         past = (self._series_.values, self._regressors_)
         if not self._refits_:
             self._refits_[:] = fit_on_beginnings(
@@ -234,7 +236,8 @@ class MLPForecaster(SavedEstimator):
 
     def _rolling(self, values: np.ndarray, X: TableLike, start: int, stop: int, horizon: int) -> np.ndarray:
         """Forecasts of a longer series from `start` to `stop`, `horizon` at a time, without fitting again."""
-        origins, ensemble = np.arange(start, stop, horizon), self._ensemble_
+        origins = np.arange(start, stop, horizon)
+        ensemble = self._ensemble_
         regressors = np.pad(self._encoded(X, len(values)), ((0, horizon), (0, 0)))
         pieces = np.array_split(origins, -(-len(origins) // 2000))
         ahead = [ensemble.combine(ensemble.ahead(values, regressors, some, horizon)) for some in pieces]

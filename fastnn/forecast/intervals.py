@@ -10,9 +10,12 @@ from .choice import Settings, fit_ensemble
 from .ensemble import Ensemble
 from .series import MIN_VALUES
 
-_N_REFITS, _MAX_ORIGINS, _MAX_STEPS = 4, 100, 100
+_N_REFITS = 4
+_MAX_ORIGINS = 100
+_MAX_STEPS = 100
 # How many independent errors count as much as the model's own shape, and as Student's distribution.
-_SHAPE_PRIOR, _TAIL_PRIOR = 5.0, 20.0
+_SHAPE_PRIOR = 5.0
+_TAIL_PRIOR = 20.0
 _MULTIPLES = np.append(0, np.geomspace(0.02, 200, 40))
 
 
@@ -59,7 +62,8 @@ def interval_multiples(
     """For each step ahead, the multiple of the spread that holds `level` of the out-of-sample errors."""
     if not refits:
         return np.full(horizon, stats.t.ppf((1 + level) / 2, 1))
-    n_steps, n_tested = min(horizon, _MAX_STEPS, len(values) - refits[0][0]), len(values) - refits[0][0]
+    n_steps = min(horizon, _MAX_STEPS, len(values) - refits[0][0])
+    n_tested = len(values) - refits[0][0]
     actual = np.append(values, np.full(n_steps, np.nan))
     regressors = np.pad(regressors, ((0, n_steps), (0, 0)))
     pieces = []

@@ -39,7 +39,8 @@ class Series(NamedTuple):
 
 def as_table(values: TableLike) -> TableLike:
     """A single column as a table."""
-    if isinstance(series := nw.from_native(values, pass_through=True, allow_series=True), nw.Series):
+    series = nw.from_native(values, pass_through=True, allow_series=True)
+    if isinstance(series, nw.Series):
         return series.to_frame().to_native()
     if isinstance(values, list | tuple | range):
         values = np.array(values, object)
@@ -64,13 +65,15 @@ def _values(y: VectorLike) -> np.ndarray:
     values = dense_rows(table.numbers(), slice(None))[:, 0]
     if (abs(values) > LARGEST_VALUE).any():
         raise ValueError(f"y contains infinity or a value larger than {LARGEST_VALUE:g}.")
-    if (n_observed := np.count_nonzero(values == values)) < MIN_VALUES:
+    n_observed = np.count_nonzero(values == values)
+    if n_observed < MIN_VALUES:
         raise ValueError(f"y has {n_observed} values that are not missing; it needs {MIN_VALUES}.")
     return values
 
 
 def _at_dates(X: TableLike, own: "Index", wanted: "Index", required: "Index") -> TableLike:
-    if len(lacking := required[own.get_indexer(required) < 0]):
+    lacking = required[own.get_indexer(required) < 0]
+    if len(lacking):
         raise ValueError(f"X has no row for {lacking[0]}" + f" and {len(lacking) - 1} more dates" * (len(lacking) > 1))
     return X.set_axis(own).reindex(wanted)
 
@@ -82,18 +85,22 @@ def _check_length(X: TableLike, n_rows: int, what: str) -> None:
 
 def read_series(y: VectorLike, X: TableLike = None) -> tuple[Series, TableLike]:
     """The series in order, with a gap for each absent date, and a row of X for each of its values."""
-    values, X = _values(y), as_table(X)
+    values = _values(y)
+    X = as_table(X)
     is_pandas = is_pandas_series(y) or is_pandas_dataframe(y)
     name = y.columns[0] if is_pandas_dataframe(y) else y.name if is_pandas else None
-    if (dates := as_dates(y.index, "y") if is_pandas else None) is None:
+    dates = as_dates(y.index, "y") if is_pandas else None
+    if dates is None:
         if X is not None:
             _check_length(X, len(values), "values of y")
         return Series(values, regular_numbers(y.index) if is_pandas else None, name), X
     index = complete_dates(dates.sort_values())
     if X is not None:
-        if (own := _dates_of(X, "X")) is None:
+        own = _dates_of(X, "X")
+        if own is None:
             _check_length(X, len(values), "values of y")
-            X, own = nw.from_native(X, pass_through=True), dates
+            X = nw.from_native(X, pass_through=True)
+            own = dates
             X = X.to_pandas() if isinstance(X, nw.DataFrame) else get_pandas().DataFrame(X)
         X = _at_dates(X, own, index, dates[values == values])
     return Series(np.append(values, np.nan)[dates.get_indexer(index)], index, name), X
@@ -101,7 +108,8 @@ def read_series(y: VectorLike, X: TableLike = None) -> tuple[Series, TableLike]:
 
 def future_rows(series: Series, X: TableLike, horizon: int) -> TableLike:
     """The rows of X for the next steps: by date where both have dates, and otherwise in order."""
-    X, is_dated = as_table(X), series.index is not None and series.index.dtype.kind != "i"
+    X = as_table(X)
+    is_dated = series.index is not None and series.index.dtype.kind != "i"
     if is_dated and (own := _dates_of(X, "X")) is not None:
         wanted = following(series.index, horizon)
         return _at_dates(X, own, wanted, wanted)

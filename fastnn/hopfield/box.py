@@ -104,7 +104,8 @@ class BrainStateInABox(SavedEstimator):
             In the shape of the probes.
         """
         check_fitted(self)
-        (decay, gain, max_steps, tol), form = self._dynamics(), self.memory_._form_
+        decay, gain, max_steps, tol = self._dynamics()
+        form = self.memory_._form_
         rows, shape, form = read_real_states(probes, "probes", form, allows_unknown=True)
         states = np.array(rows, np.float64, order="C")
         if form.uses_zero:

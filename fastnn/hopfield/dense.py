@@ -120,7 +120,8 @@ class DenseHopfield(SavedEstimator):
     def _lay_out(self, rows: np.ndarray) -> None:
         """Hold the patterns as the kernel takes them."""
         if self.kind_ == "softmax":
-            values, dtype = (rows - self._centre_) / self._spread_, working_dtype(rows)
+            values = (rows - self._centre_) / self._spread_
+            dtype = working_dtype(rows)
         else:
             # A sharp exponential leaves a neuron's field as the small difference of two large numbers.
             values = 2 * (rows > 0).view(np.int8) - 1
@@ -145,7 +146,8 @@ class DenseHopfield(SavedEstimator):
         states = read_states(rows, "patterns", self._form_)
         self.beta_ = 1.0 if is_auto(self.beta) else check_real("beta", self.beta, 0, 10, "(]")
         self._degree_ = check_integer("degree", self.degree, 2) if self.kind_ == "polynomial" else 0
-        self._form_, self._bias_ = states.form, np.zeros(len(rows))
+        self._form_ = states.form
+        self._bias_ = np.zeros(len(rows))
 
     def _fit_real(self, rows: np.ndarray) -> None:
         is_euclidean = check_choice("similarity", self.similarity, ("euclidean", "dot")) == "euclidean"
@@ -154,7 +156,8 @@ class DenseHopfield(SavedEstimator):
         moved = rows - self._centre_
         self._spread_ = 1 / gain_for(float(abs(moved).max()))
         moved /= self._spread_
-        self._bias_, self._degree_ = -np.einsum("ij,ij->i", moved, moved) / 2 * is_euclidean, 0
+        self._bias_ = -np.einsum("ij,ij->i", moved, moved) / 2 * is_euclidean
+        self._degree_ = 0
         if is_auto(self.beta):
             sample = moved[sample_rows(len(moved), None, _SAMPLE)]
             gaps = NearestUnits(moved, n_rows=len(sample), n_threads=self._limits()[2]).measure(sample, 2)[1][:, 1]
@@ -188,22 +191,26 @@ class DenseHopfield(SavedEstimator):
 
     def _in_blocks(self, settle: Callable, rows: np.ndarray, out: np.ndarray) -> np.ndarray:
         with progress(len(rows), "DenseHopfield", "probe", self.verbose) as advance:
-            for start in range(0, len(rows), step := max(384, block_rows(rows.shape[1]) // 4)):
+            step = max(384, block_rows(rows.shape[1]) // 4)
+            for start in range(0, len(rows), step):
                 settle(rows[start : start + step], out[start : start + step])
                 advance(len(rows[start : start + step]))
         return out
 
     def _from_known_values(self, probes: np.ndarray, beta: float) -> np.ndarray:
         """A step by the similarity over each probe's known values, which is a product with (z, z^2)."""
-        stored, is_known = self._stored_.rows[:, : probes.shape[1]], ~np.isnan(probes)
+        stored = self._stored_.rows[:, : probes.shape[1]]
+        is_known = ~np.isnan(probes)
         extended = dense.RealPatterns(np.hstack([stored, stored**2]), np.zeros(len(stored)), stored.dtype)
         both = np.hstack([np.where(is_known, probes, 0), is_known * (-0.5 if self._bias_.any() else 0.0)])
         return dense.mix(extended, both, beta, 0, self._limits()[2])[0][:, : probes.shape[1]]
 
     def _settle_real(self, probes: np.ndarray, out: np.ndarray, max_steps: int | None = None) -> np.ndarray:
-        (most_steps, tol, n_threads), moving = self._limits(), np.arange(len(probes))
+        step_limit, tol, n_threads = self._limits()
+        moving = np.arange(len(probes))
         states = before = padded_zeros(len(probes), self._stored_.rows.shape[1], self._stored_.rows.dtype)
-        has_missing_cells, n_columns = np.empty(len(probes), bool), probes.shape[1]
+        has_missing_cells = np.empty(len(probes), bool)
+        n_columns = probes.shape[1]
         for rows, block in blocks(probes, n_threads):
             has_missing_cells[rows] = dense.move_rows(
                 np.asarray(block), self._centre_, 1 / self._spread_, states[rows], n_threads
@@ -211,14 +218,15 @@ class DenseHopfield(SavedEstimator):
         beta = min(max(self.beta_ * self._spread_**2, 1e-30), 1e30)
         if has_missing_cells.any():
             states[has_missing_cells, :n_columns] = self._from_known_values(states[has_missing_cells, :n_columns], beta)
-        for left in range(max_steps or most_steps)[::-1]:
+        for left in range(max_steps or step_limit)[::-1]:
             after = dense.mix(self._stored_, before, beta, 0, n_threads)[0]
             has_moved = abs(after - before).max(axis=1) > tol if left else np.zeros(len(after), bool)
             if len(moving) < len(states):
                 states[moving] = after
             else:
                 states = after
-            if not len(moving := moving[has_moved]):
+            moving = moving[has_moved]
+            if not len(moving):
                 break
             before = after[has_moved]
         dense.move_rows(states, self._centre_, self._spread_, out, n_threads, goes_back=True)
@@ -227,7 +235,8 @@ class DenseHopfield(SavedEstimator):
     def _fields(self, states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The sign of what each neuron gains by being +1, in some scale; and the log of minus the energy."""
         mixed, notes = dense.mix(self._stored_, states, self.beta_, self._degree_, self._limits()[2])
-        peak, total = notes[:, dense.PEAK], np.maximum(notes[:, dense.TOTAL], 1e-300)
+        peak = notes[:, dense.PEAK]
+        total = np.maximum(notes[:, dense.TOTAL], 1e-300)
         if self._degree_:
             self_terms = (notes[:, dense.SELF_TERM] / total).astype(mixed.dtype)[:, None]
             depth = np.log(notes[:, dense.ENERGY] + 1e-300) + self._degree_ * np.log(np.maximum(peak, 0) + 2)
@@ -240,22 +249,26 @@ class DenseHopfield(SavedEstimator):
 
     def _settle_binary(self, probes: np.ndarray, out: np.ndarray) -> None:
         """Flip all the neurons that want to; or, where that does not lower the energy, only the keenest."""
-        states, moving = probes.copy(), np.arange(len(probes))
+        states = probes.copy()
+        moving = np.arange(len(probes))
         fields, depth = self._fields(states)
         depth[(states == 0).any(axis=1)] = -np.inf
         for _ in range(self._limits()[0]):
             wanted = (fields > 0).view(np.int8) * 2 - 1
             is_moving = (wanted != states[moving]).any(axis=1)
-            if not len(moving := moving[is_moving]):
+            moving = moving[is_moving]
+            if not len(moving):
                 break
             wanted, new = wanted[is_moving], self._fields(wanted[is_moving])
-            if len(failed := np.flatnonzero(new[1] <= depth[is_moving] + 1e-6)):
+            failed = np.flatnonzero(new[1] <= depth[is_moving] + 1e-6)
+            if len(failed):
                 held = states[moving[failed]]
                 keenest = (fields[is_moving][failed] * held).argmin(axis=1)
                 held[np.arange(len(held)), keenest] *= -1
                 wanted[failed] = held
                 new[0][failed], new[1][failed] = self._fields(held)
-            states[moving], (fields, depth) = wanted, new
+            states[moving] = wanted
+            fields, depth = new
         out[:] = states
 
     def energy(self, states: TableLike) -> np.ndarray | float:
@@ -278,15 +291,19 @@ class DenseHopfield(SavedEstimator):
             rows, shape, _ = read_real_states(states, "states", self._form_)
             stored = self.patterns_.reshape(-1, self.n_features_in_) - self._centre_
             rows = rows - self._centre_
-            bias, own = self._bias_ * self._spread_**2, np.square(rows).sum(axis=1) / 2
+            bias = self._bias_ * self._spread_**2
+            own = np.square(rows).sum(axis=1) / 2
         else:
             read = read_states(states, "states", self._form_)
             stored = self._stored_.rows[:, : self.n_features_in_]
             rows = signs(read.up, self.n_features_in_)
             shape = read.shape
-            bias, own = self._bias_, 0
-        columns, sums = np.ascontiguousarray(stored.T, np.float64), np.empty(len(rows))
-        for start in range(0, len(rows), step := block_rows(len(stored))):
+            bias = self._bias_
+            own = 0
+        columns = np.ascontiguousarray(stored.T, np.float64)
+        sums = np.empty(len(rows))
+        step = block_rows(len(stored))
+        for start in range(0, len(rows), step):
             scores = matmul(rows[start : start + step], columns, self._limits()[2]) + bias
             sums[start : start + step] = (
                 (np.maximum(scores, 0) ** self._degree_).sum(axis=1)

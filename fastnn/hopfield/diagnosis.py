@@ -20,13 +20,16 @@ def nearest_patterns(
 
     With `skips_own`, the states are the patterns, and each is compared with the others.
     """
-    nearest, overlap = np.empty(len(states), np.intp), np.empty(len(states))
-    for start in range(0, len(states), step := block_rows(len(patterns))):
+    nearest = np.empty(len(states), np.intp)
+    overlap = np.empty(len(states))
+    step = block_rows(len(patterns))
+    for start in range(0, len(states), step):
         overlaps = patterns.overlaps(states[start : start + step], n_threads)
         rows = np.arange(len(overlaps))
         if skips_own:
             overlaps[rows, rows + start] = 0
-        most, least = overlaps.argmax(axis=1), overlaps.argmin(axis=1)
+        most = overlaps.argmax(axis=1)
+        least = overlaps.argmin(axis=1)
         nearest[start : start + step] = best = np.where(overlaps[rows, most] >= -overlaps[rows, least], most, least)
         overlap[start : start + step] = overlaps[rows, best] / patterns.n_neurons
     return nearest, overlap
@@ -45,7 +48,8 @@ def faults(patterns: PatternBits, unstable: np.ndarray, rule: str, n_threads: in
     if 1 < len(patterns) <= max(patterns.n_neurons, 1000):
         nearest, overlap = nearest_patterns(patterns, patterns.words, n_threads, skips_own=True)
         for sign, relation in (1, "duplicates"), (-1, "inverses"):
-            if len(alike := np.flatnonzero(sign * overlap >= 2 * _ALIKE - 1)):
+            alike = np.flatnonzero(sign * overlap >= 2 * _ALIKE - 1)
+            if len(alike):
                 found.append(
                     f"{len(alike)} stored patterns are {relation} or near-{relation} of another, such as "
                     f"{alike[0]} and {nearest[alike[0]]}; recall may confuse them."

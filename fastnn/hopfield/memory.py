@@ -135,13 +135,15 @@ class Hopfield(SavedEstimator):
         memory : Hopfield
         """
         weights = check_weights(weights)
-        check_dense_size(n_neurons := weights.shape[0], "A network from weights")
+        n_neurons = weights.shape[0]
+        check_dense_size(n_neurons, "A network from weights")
         if weights.diagonal().any():
             raise ValueError("weights must have a zero diagonal: a neuron is not coupled to itself.")
         model = cls(thresholds=thresholds, **arguments)
         model._begin(Form((n_neurons,)))
         model._network_ = kernels.MatrixNetwork(weights.toarray() if sparse.issparse(weights) else weights)
-        model._patterns_, model.unstable_patterns_ = None, np.empty(0, np.intp)
+        model._patterns_ = None
+        model.unstable_patterns_ = np.empty(0, np.intp)
         return model
 
     def fit(self, patterns: TableLike, y: VectorLike = None) -> Self:
@@ -177,7 +179,8 @@ class Hopfield(SavedEstimator):
         if not self.__sklearn_is_fitted__():
             return self.fit(patterns)
         with all_or_nothing(self, afresh=False):
-            held, states = self._stored(), read_states(patterns, "patterns", self._form_)
+            held = self._stored()
+            states = read_states(patterns, "patterns", self._form_)
             self._store(np.vstack([held, states.up]), np.append(self._counts_, self._counts(states, len(held))))
         return self
 
@@ -193,10 +196,12 @@ class Hopfield(SavedEstimator):
         self
         """
         with all_or_nothing(self, afresh=False):
-            held, numbers = self._stored(), np.asarray(index)
+            held = self._stored()
+            numbers = np.asarray(index)
             if numbers.dtype.kind not in "iu" or not ((-len(held) <= numbers) & (numbers < len(held))).all():
                 raise ValueError(f"index must be the number of one of the {len(held)} stored patterns; got {index!r}.")
-            if not len(kept := np.delete(np.arange(len(held)), numbers)):
+            kept = np.delete(np.arange(len(held)), numbers)
+            if not len(kept):
                 raise ValueError("A memory cannot forget all its patterns; call fit to replace them.")
             self._store(held[kept], self._counts_[kept])
         return self
@@ -256,7 +261,8 @@ class Hopfield(SavedEstimator):
             self._network_ = kernels.hebb(
                 patterns, counts, check_real("learning_rate", rate, 0, math.inf, "()"), n_threads
             )
-        self._patterns_, self._counts_ = patterns, counts
+        self._patterns_ = patterns
+        self._counts_ = counts
         after = kernels.recall(self._network_, words, thresholds=self.thresholds_, sweeps=range(1), n_threads=n_threads)
         self.unstable_patterns_ = np.flatnonzero(after.sweeps)
         for fault in faults(patterns, self.unstable_patterns_, rule, n_threads):
@@ -291,9 +297,12 @@ class Hopfield(SavedEstimator):
         return states, rows
 
     def _relax(self, rows: dict) -> kernels.Relaxed:
-        n_probes, dynamics, parts = len(rows["up"]), self._dynamics(), []
+        n_probes = len(rows["up"])
+        dynamics = self._dynamics()
+        parts = []
         with progress(n_probes, "Hopfield", "probe", self.verbose) as advance:
-            for start in range(0, n_probes, step := max(200, n_probes // 20) if self.verbose else n_probes):
+            step = max(200, n_probes // 20) if self.verbose else n_probes
+            for start in range(0, n_probes, step):
                 some = {name: array[start : start + step] for name, array in rows.items()}
                 parts.append(kernels.recall(self._network_, thresholds=self.thresholds_, **some, **dynamics))
                 advance(len(some["up"]))
@@ -338,10 +347,12 @@ class Hopfield(SavedEstimator):
         states, rows = self._read_probes(probes, clamp, missing)
         words, sweeps, outcomes = self._relax(rows)
         if self._patterns_ is None:
-            nearest, overlap = np.full(len(words), -1), np.zeros(len(words))
+            nearest = np.full(len(words), -1)
+            overlap = np.zeros(len(words))
         else:
             nearest, overlap = nearest_patterns(self._patterns_, words, check_threads(self.n_threads))
-        converged, is_stored = outcomes == kernels.FIXED_POINT, abs(overlap) == 1
+        converged = outcomes == kernels.FIXED_POINT
+        is_stored = abs(overlap) == 1
         return RecallReport(
             states.like(words),
             self._energies(words),
@@ -356,9 +367,12 @@ class Hopfield(SavedEstimator):
         )
 
     def _energies(self, words: np.ndarray) -> np.ndarray:
-        energies, n_threads = np.empty(len(words)), check_threads(self.n_threads)
-        for start in range(0, len(words), step := block_rows(self.n_features_in_)):
-            block, own = words[start : start + step], energies[start : start + step]
+        energies = np.empty(len(words))
+        n_threads = check_threads(self.n_threads)
+        step = block_rows(self.n_features_in_)
+        for start in range(0, len(words), step):
+            block = words[start : start + step]
+            own = energies[start : start + step]
             np.divide(self._network_.quadratic_form(block, n_threads), -2, out=own)
             if self.thresholds_.any():
                 own -= (kernels.signs(block, self.n_features_in_) * self.thresholds_).sum(axis=1)
@@ -400,14 +414,16 @@ class Hopfield(SavedEstimator):
         n_sweeps = self._relax(rows).sweeps[0]
         path = [self._energies(rows["up"])]
         for sweep in range(n_sweeps):
-            before, dynamics["sweeps"] = rows["up"], range(sweep, sweep + 1)
+            before = rows["up"]
+            dynamics["sweeps"] = range(sweep, sweep + 1)
             rows["up"] = after = kernels.recall(self._network_, thresholds=self.thresholds_, **rows, **dynamics).states
             if dynamics["synchronous"]:
                 path.append(self._energies(after))
                 continue
             # Neurons are updated in order, so the state after a flip is the new one up to there and the old one beyond.
             flips = np.flatnonzero(kernels.unpack(before ^ after, self.n_features_in_))
-            for start in range(0, len(flips), step := block_rows(self.n_features_in_)):
+            step = block_rows(self.n_features_in_)
+            for start in range(0, len(flips), step):
                 done = kernels.pack(np.arange(self.n_features_in_) <= flips[start : start + step, None])
                 path.append(self._energies(after & done | before & ~done))
         return np.concatenate(path)

@@ -16,9 +16,13 @@ from ..kernels.hopfield import Annealer, signs
 from .couplings import check_square, check_thresholds, check_weights
 from .states import Form, read_states
 
-MAX_NEURONS, MAX_SPINS = 2**26, 2**32
+MAX_NEURONS = 2**26
+MAX_SPINS = 2**32
 # Temperatures as shares of the fields in a random state, and of those in a local minimum.
-_HOT, _COLD, _HOT_FIELD, _COLD_FIELD = 0.85, 0.16, 0.55, 0.4
+_HOT = 0.85
+_COLD = 0.16
+_HOT_FIELD = 0.55
+_COLD_FIELD = 0.4
 
 
 class Minima(NamedTuple):
@@ -41,12 +45,14 @@ def _automatic_temperatures(
 ) -> tuple[float, float]:
     """From where a typical neuron begins to freeze, down to where the weakly held ones have frozen."""
     strengths = np.sqrt(couplings.power(2).sum(axis=1) + thresholds**2)
-    if not (is_coupled := strengths > 0).any():
+    is_coupled = strengths > 0
+    if not is_coupled.any():
         return 1.0, 1.0
     # Where large terms cancel, as the penalties of constraints do, only a minimum shows how weak the fields get.
     annealer.descend()
     fields = abs(couplings @ annealer.states()[:8].T + thresholds[:, None])
-    fields, strengths = fields[fields > 1e-9 * strengths[:, None]], strengths[is_coupled]
+    fields = fields[fields > 1e-9 * strengths[:, None]]
+    strengths = strengths[is_coupled]
     fields = fields if len(fields) else strengths
     first = min(_HOT * np.sqrt(np.mean(strengths**2)), _HOT_FIELD * np.sqrt(np.mean(fields**2)))
     return float(first), float(
@@ -74,15 +80,18 @@ def _starts(starts: TableLike, n_runs: int, n_neurons: int, seed: int) -> np.nda
 
 def _cool(annealer: Annealer, ends: tuple[float, float], n_sweeps: int, deadline: float, verbose: bool) -> None:
     """If the deadline is too near for all the sweeps, those that are left take larger steps down."""
-    done, count = 0.0, min(n_sweeps, 1 if deadline < math.inf else annealer.sweeps_per_call)
+    done = 0.0
+    count = min(n_sweeps, 1 if deadline < math.inf else annealer.sweeps_per_call)
     stride = 1.0
     annealer.prepare(min(ends))
     with progress(n_sweeps, "Annealing", "sweep", verbose) as advance:
         while count > 0:
-            started, places = perf_counter(), done + stride * np.arange(count)
-            annealer.sweep(ends[0] * (ends[1] / ends[0]) ** (places / max(n_sweeps - 1, 1)))
+            started = perf_counter()
+            indices = done + stride * np.arange(count)
+            annealer.sweep(ends[0] * (ends[1] / ends[0]) ** (indices / max(n_sweeps - 1, 1)))
             advance(round(done + stride * count) - round(done))
-            done, now = done + stride * count, perf_counter()
+            done = done + stride * count
+            now = perf_counter()
             affordable = (deadline - now) * count / (now - started)
             if affordable < 1:
                 return
@@ -145,9 +154,12 @@ def minimize_energy(
     >>> minimize_energy(triangle, random_state=0).best_energy
     -1.0
     """
-    n_runs, n_sweeps = check_integer("n_runs", n_runs, 1), check_integer("n_sweeps", n_sweeps, 0)
+    n_runs = check_integer("n_runs", n_runs, 1)
+    n_sweeps = check_integer("n_sweeps", n_sweeps, 0)
     limit = math.inf if time_limit is None else check_real("time_limit", time_limit, 0, math.inf, "(]")
-    started, n_threads, seed = perf_counter(), check_threads(n_threads), draw_seed(random_state)
+    started = perf_counter()
+    n_threads = check_threads(n_threads)
+    seed = draw_seed(random_state)
     matrix = check_square(weights, "weights") if check_flag("qubo", qubo) else check_weights(weights)
     n_neurons = matrix.shape[0]
     if n_neurons > MAX_NEURONS or n_neurons * n_runs > MAX_SPINS:

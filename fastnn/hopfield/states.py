@@ -46,7 +46,8 @@ class States(NamedTuple):
 
 def as_rows(values: TableLike, name: str, form: Form | None) -> tuple[np.ndarray, tuple[int, ...], Form]:
     """Numbers with a row for each state, the shape they came in, and their form. Without a `form`, they set it."""
-    names, is_series = None, is_pandas_series(values)
+    names = None
+    is_series = is_pandas_series(values)
     sources = form and form.sources  # An unnamed mask has the order of its probes.
     if is_series or hasattr(values, "columns"):
         table = read_table(values.to_frame().T if is_series else values, form and form.names)
@@ -101,7 +102,8 @@ def read_states(
 
 
 def _pack_floats(rows: np.ndarray, n_threads: int) -> tuple[np.ndarray, np.ndarray | None, int]:
-    (up, unknown), found = np.empty((2, len(rows), -(-rows.shape[1] // WORD)), np.uint64), 0
+    up, unknown = np.empty((2, len(rows), -(-rows.shape[1] // WORD)), np.uint64)
+    found = 0
     for span, block in blocks(rows, n_threads):
         found |= pack_floats(np.asarray(block), up[span], unknown[span], n_threads)
     return up, unknown, found
@@ -109,11 +111,15 @@ def _pack_floats(rows: np.ndarray, n_threads: int) -> tuple[np.ndarray, np.ndarr
 
 def _pack_integers(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray | None, int]:
     """Whole numbers need only their range."""
-    up, found = [], 0
-    for start in range(0, len(rows), step := max(1, _BLOCK_BYTES // rows[0].nbytes)):
-        up.append(pack((block := rows[start : start + step]) > 0))
+    up = []
+    found = 0
+    step = max(1, _BLOCK_BYTES // rows[0].nbytes)
+    for start in range(0, len(rows), step):
+        block = rows[start : start + step]
+        up.append(pack(block > 0))
         if rows.dtype.kind != "b":
-            lowest, has_zero = int(block.min()), bool(np.count_nonzero(block) < block.size)
+            lowest = int(block.min())
+            has_zero = bool(np.count_nonzero(block) < block.size)
             found |= (
                 HAS_ZERO * has_zero | HAS_NEGATIVE * (lowest < 0) | HAS_OTHER * bool(lowest < -1 or block.max() > 1)
             )

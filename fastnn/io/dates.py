@@ -27,7 +27,8 @@ def index_parts(index: Plain) -> State | None:
     pandas = get_pandas()
     if isinstance(index, pandas.RangeIndex):
         return {"kind": "range", "values": range(index.start, index.stop, index.step), "name": index.name}
-    if (frequency := getattr(index, "freq", None)) is None:
+    frequency = getattr(index, "freq", None)
+    if frequency is None:
         return None
     if isinstance(index, pandas.PeriodIndex):
         return {"kind": "period", "values": index.asi8, "name": index.name, "frequency": index.freqstr}
@@ -51,7 +52,8 @@ def index_from(kind: str, values: Plain, name: Plain, frequency: Plain = None, z
         return pandas.RangeIndex.from_range(values, name=name)
     if kind == "period":
         return pandas.PeriodIndex.from_ordinals(values, freq=frequency, name=name)
-    offset, index = getattr(pandas.tseries.offsets, frequency[0]), pandas.Index(values)
+    offset = getattr(pandas.tseries.offsets, frequency[0])
+    index = pandas.Index(values)
     if not issubclass(offset, pandas.tseries.offsets.BaseOffset) or (zone and not _ZONE.fullmatch(zone)):
         raise ValueError("the dates have an unknown frequency or time zone")
     if zone:

@@ -65,7 +65,9 @@ def _type(dtype: DTypeLike) -> int:
 
 def _unscaled(graph: _Graph, encoder: InputEncoder, dtype: DTypeLike) -> str:
     """As `InputEncoder.unscaled_blocks`."""
-    columns, flags, missing = [], [], []
+    columns = []
+    flags = []
+    missing = []
     if encoder.columns.numeric:
         columns.append(graph.cast(graph.input("X", dtype, ["rows", len(encoder.columns.numeric)]), np.float64))
     if len(encoder.flagged_numbers):
@@ -77,7 +79,7 @@ def _unscaled(graph: _Graph, encoder: InputEncoder, dtype: DTypeLike) -> str:
         missing.append(graph("Less", codes, 0))
         indicators = graph.cast(graph("Equal", codes, np.arange(len(texts))), np.float64)
         columns.append(graph("Where", missing[-1], np.nan, indicators))
-    flags += [missing[place] for place in encoder.flagged_categories]
+    flags += [missing[index] for index in encoder.flagged_categories]
     return graph("Concat", *columns, *(graph.cast(flag, np.float64) for flag in flags), axis=1)
 
 

@@ -71,7 +71,7 @@ def claims(call: Call) -> ir.Value:
 def _claim_next(
     context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: tuple, result: IterationResult
 ) -> None:
-    end, block = (builder.load(builder.gep(values[0], [INTP(place)])) for place in (1, 2))
+    end, block = (builder.load(builder.gep(values[0], [INTP(index)])) for index in (1, 2))
     start = builder.atomic_rmw("add", values[0], block, "acq_rel")
     stop = builder.add(start, block)
     stop = builder.select(builder.icmp_signed("<", stop, end), stop, end)

@@ -20,19 +20,21 @@ def _run_rows(queue: np.ndarray, inputs: np.ndarray, weights: np.ndarray, biases
     n_sums = len(biases)
     origin = np.intp(0)
     step = np.intp(_BLOCK)
-    n_units, factors = len(weights) - n_inputs, flat(weights)
+    n_units = len(weights) - n_inputs
+    factors = flat(weights)
     columns = aligned_zeros(round_up(n_inputs, 8) * _BLOCK, np.float64)
     sums = aligned_zeros(n_sums * _BLOCK, np.float64)
     for start, stop in claims(queue):
         transpose_into((flat(inputs), start * n_inputs, n_inputs), (columns, origin, step), stop - start, n_inputs)
-        left, size = (factors, origin, np.intp(1), n_sums), (n_sums, stop - start, n_inputs)
+        left = (factors, origin, np.intp(1), n_sums)
+        size = (n_sums, stop - start, n_inputs)
         multiply(left, (columns, origin, step), (sums, origin, step), size, np.intp(PLAIN), (sums, origin))
-        for place in range(n_sums):
-            lateral = (factors, n_inputs * n_sums + place, 0, n_sums, 1)
+        for index in range(n_sums):
+            lateral = (factors, n_inputs * n_sums + index, 0, n_sums, 1)
             for lane in range(0, stop - start, width(like)):
-                value = load(like, sums, place * _BLOCK + lane) + biases[place]
-                value = add_product(value, lateral, (sums, lane, step), min(place, n_units))
-                store(tanh(value) if place < n_units else value, sums, place * _BLOCK + lane)
+                value = load(like, sums, index * _BLOCK + lane) + biases[index]
+                value = add_product(value, lateral, (sums, lane, step), min(index, n_units))
+                store(tanh(value) if index < n_units else value, sums, index * _BLOCK + lane)
         for output in range(len(out)):
             for row in range(stop - start):
                 out[output, start + row] = sums[(n_units + output) * _BLOCK + row]

@@ -26,8 +26,9 @@ from .simd import (
 )
 from .threads import run_blocks
 
-_WEIGHT, _ORIGIN, _SUM, _SQUARES, _LOW, _HIGH, _GAPS, _PEAK = range(8)
-_MAX_PARTS, _STRIP_ROWS = 64, 32
+_WEIGHT, _ORIGIN, _SUM, _SQUARES, _LOW, _HIGH, _HAS_MISSING, _PEAK = range(8)
+_MAX_PARTS = 64
+_STRIP_ROWS = 32
 
 
 class Moments(NamedTuple):
@@ -49,14 +50,20 @@ class Moments(NamedTuple):
 def _add_moments(
     X: np.ndarray, weights: np.ndarray, limits: np.ndarray, start: int, stop: int, out: np.ndarray, at: int
 ) -> None:
-    like, n_columns, step = zeros(out, 1, 1), X.shape[1], limits.shape[1]
+    like = zeros(out, 1, 1)
+    n_columns = X.shape[1]
+    step = limits.shape[1]
     for k in range(0, n_columns, width(like)):
-        least, most = load(like, limits, k), load(like, limits, step + k)
+        least = load(like, limits, k)
+        most = load(like, limits, step + k)
         weight = load(like, out, at + k + _WEIGHT * step)
         origin = load(like, out, at + k + _ORIGIN * step)
-        sums, squares = load(like, out, at + k + _SUM * step), load(like, out, at + k + _SQUARES * step)
-        low, high = load(like, out, at + k + _LOW * step), load(like, out, at + k + _HIGH * step)
-        gaps, peak = load(like, out, at + k + _GAPS * step), load(like, out, at + k + _PEAK * step)
+        sums = load(like, out, at + k + _SUM * step)
+        squares = load(like, out, at + k + _SQUARES * step)
+        low = load(like, out, at + k + _LOW * step)
+        high = load(like, out, at + k + _HIGH * step)
+        has_missing = load(like, out, at + k + _HAS_MISSING * step)
+        peak = load(like, out, at + k + _PEAK * step)
         # Sums are taken about the first value that counts, so that a large offset costs no digits.
         for row in range(stop - 1, start - 1 if mask_bits(weight == 0) else stop, -1):
             x = convert(load_part(like, X, row * n_columns + k, n_columns - k), like)
@@ -65,14 +72,18 @@ def _add_moments(
         for row in range(start, stop):
             prefetch(X, (row + _STRIP_ROWS) * n_columns + k)
             x = convert(load_part(like, X, row * n_columns + k, n_columns - k), like)
-            gaps, peak = where(x == x, gaps, 1), maximum(absolute(x), peak)
+            has_missing = where(x == x, has_missing, 1)
+            peak = maximum(absolute(x), peak)
             share = weights[row] if len(weights) else 1.0
             if share > 0:
                 counts = (x >= least) & (x <= most)
                 moved = where(counts, x - origin, 0)
-                weight, sums = where(counts, weight + share, weight), sums + moved * share
-                squares, low, high = squares + moved * share * moved, minimum(x, low), maximum(x, high)
-        for row, vector in enumerate((weight, origin, sums, squares, low, high, gaps, peak)):
+                weight = where(counts, weight + share, weight)
+                sums = sums + moved * share
+                squares = squares + moved * share * moved
+                low = minimum(x, low)
+                high = maximum(x, high)
+        for row, vector in enumerate((weight, origin, sums, squares, low, high, has_missing, peak)):
             store(vector, out, at + k + row * step)
 
 
@@ -93,16 +104,17 @@ def column_moments(X: np.ndarray, weights: np.ndarray | None, limits: np.ndarray
     part = max(-(-n_rows // _MAX_PARTS), 256, 50_000 // n_columns)
     shape = (-(-n_rows // part), 8, padded(n_columns, np.float64))
     out = aligned_zeros(shape[0] * shape[1] * shape[2], np.float64).reshape(shape)
-    out[:, _LOW], out[:, _HIGH] = np.inf, -np.inf
+    out[:, _LOW] = np.inf
+    out[:, _HIGH] = -np.inf
     limits = padded_copy(
         np.broadcast_to([[-np.inf], [np.inf]] if limits is None else limits, (2, n_columns)), np.float64
     )
     arguments = (frozen(X), frozen(np.empty(0) if weights is None else weights, np.float64), limits, out)
     run_blocks(_moments_of_parts, arguments, n_rows, part, 20 * n_columns + 100, n_threads)
-    weight, origin, sums, squares, low, high, gaps, peak = out[..., :n_columns].swapaxes(0, 1)
+    weight, origin, sums, squares, low, high, has_missing, peak = out[..., :n_columns].swapaxes(0, 1)
     with np.errstate(all="ignore"):  # Infinite cells are reported from `peak`.
         shift = sums / np.maximum(weight, 1e-300)
-        return Moments(weight, origin + shift, np.maximum(squares - sums * shift, 0), low, high, gaps > 0, peak)
+        return Moments(weight, origin + shift, np.maximum(squares - sums * shift, 0), low, high, has_missing > 0, peak)
 
 
 @kernel
@@ -119,7 +131,8 @@ def float_rows(X: np.ndarray, dtype: DTypeLike, n_threads: int = 1) -> np.ndarra
     if not is_large_frame:
         return frozen(X, dtype)
     # Data frames hold columns, and NumPy's transposition of them would take as long as an epoch.
-    out, view = np.empty(X.shape, dtype), X.view()
+    out = np.empty(X.shape, dtype)
+    view = X.view()
     view.setflags(write=False)
     run_blocks(_copy_rows, (view, out), len(X), round_up(2**15 // X.shape[1] + 1, 16), 40 * X.shape[1], n_threads)
     return frozen(out)
@@ -127,7 +140,9 @@ def float_rows(X: np.ndarray, dtype: DTypeLike, n_threads: int = 1) -> np.ndarra
 
 @kernel
 def _scale_rows(queue: np.ndarray, X: np.ndarray, factors: np.ndarray, normalises: bool, out: np.ndarray) -> None:
-    zero, n_columns, stride = zeros(out, 1, 1), X.shape[1], out.shape[1]
+    zero = zeros(out, 1, 1)
+    n_columns = X.shape[1]
+    stride = out.shape[1]
     for start, stop in claims(queue):
         for row in range(start, stop):
             gain = 1.0

@@ -33,18 +33,24 @@ def run_units(
 ) -> bool:
     """Write each unit's sum, each class's highest sum, and the first class with the highest of all.
 
-    A class without units scores 0. `sums` and `scores` may have no rows. Returns whether the numbers used were sound.
+    A class without units scores 0. `sums` and `scores` may have no rows. Returns whether the numbers used were valid.
     """
-    factors, units = np.ones((len(network.inputs) + 1, _BLOCK)), np.empty((len(network.owners), _BLOCK))
-    best, top, floors = np.empty((scores.shape[1], _BLOCK)), np.empty(_BLOCK), np.zeros(scores.shape[1])
+    factors = np.ones((len(network.inputs) + 1, _BLOCK))
+    units = np.empty((len(network.owners), _BLOCK))
+    best = np.empty((scores.shape[1], _BLOCK))
+    top = np.empty(_BLOCK)
+    floors = np.zeros(scores.shape[1])
     for owner in network.owners:
         floors[owner] = -np.inf
     is_faulty = False
     for start, stop in claims(queue):
         for first in range(start, stop, _BLOCK):
-            rows, count = X[first:], np.uintp(min(_BLOCK, stop - first))
+            rows = X[first:]
+            count = np.uintp(min(_BLOCK, stop - first))
             for k in range(len(network.inputs)):
-                column, fill, centre = np.uintp(network.inputs[k]), network.fills[k], network.centres[k]
+                column = np.uintp(network.inputs[k])
+                fill = network.fills[k]
+                centre = network.centres[k]
                 for i in range(count):
                     x = np.float64(rows[i, column])
                     is_faulty |= bool(abs(x) > LARGEST_VALUE)
@@ -68,7 +74,8 @@ def run_units(
                 for i in range(count):
                     is_faulty |= units[u, i] * 0 != 0
                     own[i] = max(own[i], units[u, i])
-            top[:], chosen = -np.inf, winners[first:]
+            top[:] = -np.inf
+            chosen = winners[first:]
             for owner in range(len(best)):
                 for i in range(count):
                     chosen[i] = owner if best[owner, i] > top[i] else chosen[i]

@@ -38,7 +38,8 @@ from .threads import run_blocks
 PLAIN, ADD_BIAS, ADD_BIAS_AND_RECTIFY, KEEP_WHERE_POSITIVE = range(4)
 
 # Narrow tiles need more rows to hide the latency of a multiply-add.
-_TALL, _PAIRS = 8, 12
+_TALL = 8
+_PAIRS = 12
 _BLOCK_COLUMNS = 256  # Of a product with few rows, which threads could otherwise not share.
 _THREE = min(3, TILE_VECTORS)  # Without enough registers this shape is unused, and need not be compiled.
 _ROWS_OF_TWO = _TALL if TILE_VECTORS == 4 else TILE_ROWS
@@ -82,9 +83,11 @@ def _strip(
 @inlined
 def _narrow_strip(left: tuple, right: tuple, out: tuple, size: tuple, finish: int, extra: tuple) -> None:
     """For a layer with so few outputs that they would leave half of each vector idle."""
-    zero, (n_rows, _, depth) = zeros(out[0], _TALL, 1), size
+    zero = zeros(out[0], _TALL, 1)
+    n_rows, _, depth = size
     for row in range(0, n_rows, _TALL):
-        start, paired = left[1] + row * left[2], depth & -2
+        start = left[1] + row * left[2]
+        paired = depth & -2
         sums = add_paired_steps(zero, (left[0], start, left[2], 1, n_rows - row), right, depth >> 1)
         sums = even_lanes(sums) + odd_lanes(sums)
         last = (right[0], right[1] + paired * right[2], right[2])
@@ -95,9 +98,11 @@ def _narrow_strip(left: tuple, right: tuple, out: tuple, size: tuple, finish: in
 @inlined
 def _narrow_transposed_strip(left: tuple, right: tuple, out: tuple, size: tuple) -> None:
     """The same for the gradient of such a layer, which must have an even number of rows."""
-    zero, (n_rows, _, depth) = zeros(out[0], _PAIRS, 1), size
+    zero = zeros(out[0], _PAIRS, 1)
+    n_rows, _, depth = size
     for row in range(0, n_rows, 2 * height(zero)):
-        n_pairs, at = (n_rows - row) >> 1, out[1] + row * out[2]
+        n_pairs = (n_rows - row) >> 1
+        at = out[1] + row * out[2]
         sums = add_paired_rows(zero, (left[0], left[1] + row, 2, left[3], n_pairs), right, depth)
         store_rows(even_lanes(sums), out[0], at, 2 * out[2], n_pairs)
         store_rows(odd_lanes(sums), out[0], at + out[2], 2 * out[2], n_pairs)
@@ -110,7 +115,8 @@ def multiply(left: tuple, right: tuple, out: tuple, size: tuple, finish: int, ex
     `left` is (array, offset, row step, column step), so it may be transposed. `right` and `out` are
     (array, offset, row step). `extra` is (array, offset): a row of biases, or a matrix laid out like `out`.
     """
-    data, column = out[0], np.intp(0)
+    data = out[0]
+    column = np.intp(0)
     lanes = width(zeros(data, 1, 1))
     if 2 * size[1] <= lanes and left[3] == 1:
         _narrow_strip(left, right, out, size, finish, extra)
@@ -147,8 +153,10 @@ def transpose_into(source: tuple, out: tuple, n_rows: int, n_columns: int) -> No
 def _multiply_blocks(
     queue: np.ndarray, left: np.ndarray, right: np.ndarray, out: np.ndarray, tall: int, wide: int
 ) -> None:
-    (n_left, n_rows, depth), n_columns = left.shape, right.shape[2]
-    n_down, n_across = -(-n_rows // tall), -(-n_columns // wide)
+    n_left, n_rows, depth = left.shape
+    n_columns = right.shape[2]
+    n_down = -(-n_rows // tall)
+    n_across = -(-n_columns // wide)
     for start, stop in claims(queue):
         for block in range(start, stop):
             stacked = block // (n_down * n_across)
@@ -168,12 +176,14 @@ def matmul_into(left: np.ndarray, right: np.ndarray, out: np.ndarray, n_threads:
     """out[i] = left[i % len(left)] @ right[i]. The rows of `right` and `out` must be whole vectors."""
     if not out.size:
         return
-    (n_stacked, n_rows, n_columns), wide = out.shape, min(out.shape[2], _BLOCK_COLUMNS)
+    n_stacked, n_rows, n_columns = out.shape
+    wide = min(out.shape[2], _BLOCK_COLUMNS)
     n_panels = n_stacked * -(-n_columns // wide)
     tall = min(n_rows, 24 * max(1, min(4, n_panels * n_rows // (48 * n_threads))))
     arguments = (frozen(left, out.dtype), frozen(right), out, tall, wide)
     work = tall * wide * (left.shape[2] + 8)
-    n_blocks, work = n_panels * -(-n_rows // tall), work * out.itemsize / 4
+    n_blocks = n_panels * -(-n_rows // tall)
+    work = work * out.itemsize / 4
     run_blocks(_multiply_blocks, arguments, n_blocks, 1 + int(2e5 // work), work, n_threads)
 
 

@@ -12,7 +12,9 @@ from .jit import inlined, inner
 
 # Each counter has a cache line: tasks done, threads joined, and then the next phase of each task.
 _LINE = 8
-_DONE, _JOINED, _TASKS = 0, _LINE, 2 * _LINE
+_DONE = 0
+_JOINED = _LINE
+_TASKS = 2 * _LINE
 _SPINS_BEFORE_YIELDING = 4000
 NO_TASK = -1
 

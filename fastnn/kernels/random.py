@@ -47,8 +47,9 @@ def shuffle(order: np.ndarray, seed: int) -> None:
         for i in range(_DRAWS):
             others[i] = int(uniform(seed, start + i) * (start + i + 1))
         for i in range(np.uintp(min(_DRAWS, len(order) - start))):
-            place, other = np.uintp(start) + i, np.uintp(others[i])
-            order[place], order[other] = order[other], order[place]
+            index = np.uintp(start) + i
+            other = np.uintp(others[i])
+            order[index], order[other] = order[other], order[index]
 
 
 @kernel
@@ -56,7 +57,7 @@ def shuffled_copies(order: np.ndarray, count: int, seed: int) -> np.ndarray:
     """A row for each of the seeds from `seed` on."""
     copies = np.empty((count, len(order)), order.dtype)
     for row in range(count):
-        for place in range(len(order)):
-            copies[row, place] = order[place]
+        for index in range(len(order)):
+            copies[row, index] = order[index]
         shuffle(copies[row], seed + row)
     return copies

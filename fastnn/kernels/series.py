@@ -31,11 +31,16 @@ def autoregression_gains(series: np.ndarray, most: int) -> np.ndarray:
 
     An order counts only the stretches without a gap, and gains nothing if there are fewer than three for each lag.
     """
-    gains, like = np.zeros((len(series), most + 1)), zeros(series, 1, 1)
+    gains = np.zeros((len(series), most + 1))
+    like = zeros(series, 1, 1)
     for row in range(len(series)):
-        forward, backward = series[row].copy(), series[row].copy()
+        forward = series[row].copy()
+        backward = series[row].copy()
         for order in range(1, most + 1):
-            n_pairs, products, squares, counts = len(forward) - order, like, like, like
+            n_pairs = len(forward) - order
+            products = like
+            squares = like
+            counts = like
             for at in range(0, n_pairs, width(like)):
                 f = load_part(like, forward, at + order, n_pairs - at)
                 b = load_part(like, backward, at, n_pairs - at)

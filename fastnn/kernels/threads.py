@@ -100,7 +100,9 @@ def run_together(kernel: Callable, n_threads: int, *arguments: object) -> list:
 def work_queue(start: int, stop: int, block: int) -> np.ndarray:
     """A queue that hands out the items from `start` to `stop`, `block` at a time."""
     queue = np.empty(3, np.int64)
-    queue[0], queue[1], queue[2] = start, stop, block
+    queue[0] = start
+    queue[1] = stop
+    queue[2] = block
     return queue
 
 

@@ -14,11 +14,16 @@ from .terms import FORMS, Terms
 # Penalties, in standard errors of a useless term's pull.
 _STRENGTHS = (1.5, 0.75, 0.35, 0.15, 0.05, 0.01, 0.002)
 _TRIMS = (0.05, 0.15, 0.3)
-_N_FOLDS, _MIN_ROWS = 5, 20
-_TRAINING_ROWS, _VALIDATION_ROWS, _ENOUGH_VALIDATED = 2000, 20_000, 1500
+_N_FOLDS = 5
+_MIN_ROWS = 20
+_TRAINING_ROWS = 2000
+_VALIDATION_ROWS = 20_000
+_ENOUGH_VALIDATED = 1500
 _ROWS_PER_MASK = 10
 # How many standard errors a simpler trial may lose by. Splits have the most ways to win by luck.
-_FORM_TOLERANCE, _SPLIT_TOLERANCE, _SIZE_TOLERANCE = 0.1, 2.0, 0.25
+_FORM_TOLERANCE = 0.1
+_SPLIT_TOLERANCE = 2.0
+_SIZE_TOLERANCE = 0.25
 
 
 class Choices(NamedTuple):
@@ -77,8 +82,11 @@ class Folds:
 
     def __init__(self, classes: np.ndarray, is_own: np.ndarray, is_outlier: np.ndarray, seed: int) -> None:
         order = np.random.default_rng(seed).permutation(len(classes))
-        self._ranks, self._is_own, self.is_outlier = np.argsort(order), is_own, is_outlier
-        order, everything = order[np.argsort(classes[order], kind="stable")], np.arange(len(classes))
+        self._ranks = np.argsort(order)
+        self._is_own = is_own
+        self.is_outlier = is_outlier
+        order = order[np.argsort(classes[order], kind="stable")]
+        everything = np.arange(len(classes))
         self.sample = self._training(everything)
         self.are_too_few = len(classes) < _MIN_ROWS or min(is_own.sum(), (~is_own).sum()) < _N_FOLDS
         if self.are_too_few:
@@ -103,7 +111,8 @@ class Folds:
 
 def _sampled(examples: Examples, rows: np.ndarray) -> Examples:
     """Some examples, weighted so that each side keeps its share of the whole."""
-    some, sides = examples.only(rows), (examples.signs > 0).astype(np.intp)
+    some = examples.only(rows)
+    sides = (examples.signs > 0).astype(np.intp)
     shares = np.bincount(sides, examples.weights, 2) / np.maximum(np.bincount(sides[rows], some.weights, 2), 1e-300)
     return some._replace(weights=some.weights * shares[sides[rows]] / examples.weights.sum())
 
@@ -112,10 +121,15 @@ class Search:
     """The trials for one class, from the simplest up."""
 
     def __init__(self, examples: Examples, folds: Folds, choices: Choices, seed: int, n_threads: int) -> None:
-        self.choices, self.seed, self.n_threads, self.trials = choices, seed, n_threads, list[Trial]()
+        self.choices = choices
+        self.seed = seed
+        self.n_threads = n_threads
+        self.trials = list[Trial]()
         self.splits = [(_sampled(examples, train), _sampled(examples, held)) for train, held in folds.splits]
-        self.sample, self._can_overfit = _sampled(examples, folds.sample), not folds.are_too_few
-        share, weights = self.sample.weights[self.sample.signs > 0].sum(), self.sample.weights
+        self.sample = _sampled(examples, folds.sample)
+        self._can_overfit = not folds.are_too_few
+        share = self.sample.weights[self.sample.signs > 0].sum()
+        weights = self.sample.weights
         unit = max(np.sqrt(2 * min(share, 1 - share) * np.square(weights).sum()), 1e-9)
         self.blind_loss = min(share, 1 - share)
         self.penalties = [unit * s for s in _STRENGTHS] if choices.penalty is None else [choices.penalty]
@@ -128,7 +142,8 @@ class Search:
         terms = self.choices.terms[plan.form]
 
         def on_fold(fold: int) -> tuple[np.ndarray, np.ndarray]:
-            (train, held), start = self.splits[fold], earlier.masks[fold] if earlier else None
+            train, held = self.splits[fold]
+            start = earlier.masks[fold] if earlier else None
             if plan.trim and start is not None:
                 masks = refit(terms, train, plan, start)
             else:
@@ -146,9 +161,8 @@ class Search:
         path: list[Trial] = []
         for penalty in self.penalties[min(first, len(self.penalties) - 1) :]:
             is_warm = bool(path) and (n_masks == 1 or all(len(masks) == n_masks for masks in path[-1].masks))
-            path.append(
-                trial := self._try(Plan(form, penalty, n_masks, self.choices.max_terms), path[-1] if is_warm else None)
-            )
+            trial = self._try(Plan(form, penalty, n_masks, self.choices.max_terms), path[-1] if is_warm else None)
+            path.append(trial)
             best = min(path[:-1], key=lambda trial: trial.loss, default=None)
             # One step without a gain may be luck, unless it is clearly worse or the program is costly.
             has_stalled = self._can_overfit and best is not None and best.size > 1.5 and trial.loss > 0.99 * best.loss
@@ -219,8 +233,10 @@ def choose_cover(
     for each in searches:
         each.try_splits()
     chosen = simplest_good(search.trials + [t for other in searches[1:] for t in other.trials if t.plan.n_masks > 1])
-    if is_mirrored := not any(trial is chosen for trial in search.trials):
-        search, examples = searches[1], examples._replace(signs=-examples.signs)
+    is_mirrored = not any(trial is chosen for trial in search.trials)
+    if is_mirrored:
+        search = searches[1]
+        examples = examples._replace(signs=-examples.signs)
     plan = search.trimmed(chosen)
     return (
         is_mirrored,

@@ -27,7 +27,10 @@ from .program import Examples
 from .rules import write_rules
 from .terms import FORMS, Terms, make_terms
 
-MAX_CELLS, MAX_INPUTS, MAX_CLASSES, MAX_TERMS = 2**28, 5000, 100, 50_000
+MAX_CELLS = 2**28
+MAX_INPUTS = 5000
+MAX_CLASSES = 100
+MAX_TERMS = 50_000
 _MAX_AUTO_TERMS = 1000
 
 
@@ -120,9 +123,11 @@ class LPMaskClassifier(ClassifierMixin, MissingAndSparseInputMixin, SavedEstimat
         self
         """
         with all_or_nothing(self):
-            n_threads, seed = check_threads(self.n_threads), draw_seed(self.random_state)
+            n_threads = check_threads(self.n_threads)
+            seed = draw_seed(self.random_state)
             inputs, kept, classes, weights = self._read(X, y, sample_weight)
-            choices, is_outlier = self._choices(inputs), np.zeros(len(kept), bool)
+            choices = self._choices(inputs)
+            is_outlier = np.zeros(len(kept), bool)
             if check_flag("discard_outliers", self.discard_outliers):
                 rows = frozen(inputs.factors[1:].T, np.float32)
                 is_outlier = find_outliers(rows, classes, np.random.default_rng(seed), n_threads)
@@ -178,7 +183,8 @@ class LPMaskClassifier(ClassifierMixin, MissingAndSparseInputMixin, SavedEstimat
         return read_inputs(self._encoder_, table, kept), kept, classes[kept, 0], weights[kept] / weights.max()
 
     def _choices(self, inputs: Inputs) -> Choices:
-        mask, n_inputs = check_choice("mask", self.mask, ("auto", *FORMS)), self._encoder_.n_inputs
+        mask = check_choice("mask", self.mask, ("auto", *FORMS))
+        n_inputs = self._encoder_.n_inputs
         if mask == "quadratic" and n_inputs**2 > 2 * MAX_TERMS:
             raise ValueError(f"A quadratic mask of {n_inputs} inputs is past the limit of {MAX_TERMS:,} terms.")
         terms: dict[str, Terms] = {}
@@ -197,12 +203,14 @@ class LPMaskClassifier(ClassifierMixin, MissingAndSparseInputMixin, SavedEstimat
 
     def _run(self, X: TableLike, wants_sums: bool = False, wants_scores: bool = False) -> tuple[np.ndarray, ...]:
         check_fitted(self)
-        table, n_threads = match_columns(self, X), check_threads(self.n_threads)
+        table = match_columns(self, X)
+        n_threads = check_threads(self.n_threads)
         n_rows = table.shape[0]
         sums = np.empty((n_rows * wants_sums, self.n_masks_))
         scores = np.empty((n_rows * wants_scores, len(self.classes_)))
         winners = np.zeros(n_rows, np.intp)
-        network, pieces = self.network_, self._encoder_.unscaled_blocks(table, n_threads)
+        network = self.network_
+        pieces = self._encoder_.unscaled_blocks(table, n_threads)
         if (
             self._encoder_.is_plain
             and table.matrix is not None
@@ -210,7 +218,8 @@ class LPMaskClassifier(ClassifierMixin, MissingAndSparseInputMixin, SavedEstimat
             and not table.is_out_of_core
         ):
             used = table.matrix[:, network.inputs]  # The others need no converting.
-            network, pieces = network._replace(inputs=np.arange(used.shape[1])), blocks(used, n_threads)
+            network = network._replace(inputs=np.arange(used.shape[1]))
+            pieces = blocks(used, n_threads)
         for rows, block in pieces:
             block = block.toarray() if is_sparse(block) else np.asarray(block)
             if not run_network(block, network, sums[rows], scores[rows], winners[rows], n_threads):

@@ -23,10 +23,12 @@ class Plan(NamedTuple):
 
 def _first_parts(examples: Examples, n_parts: int, seed: int) -> np.ndarray:
     """The tightest of a few clusterings of the class, mostly on inputs whose mean or spread differs from the rest's."""
-    inputs, own = examples.factors[1:], examples.factors[1:, examples.signs > 0]
+    inputs = examples.factors[1:]
+    own = examples.factors[1:, examples.signs > 0]
     others = inputs[:, examples.signs < 0] if examples.signs.min() < 0 else inputs
     relevance = np.hypot(own.mean(axis=1) - others.mean(axis=1), own.std(axis=1) - others.std(axis=1))
-    rows, tries = frozen(own.T * (0.1 + relevance)), []
+    rows = frozen(own.T * (0.1 + relevance))
+    tries = []
     for attempt in range(3):
         parts = k_means(rows, kmeans_plusplus(rows, n_parts, random_state=(seed + attempt) % 2**32)[0], 5)
         tries.append((sum(rows[parts == p].var(axis=0).sum() * np.sum(parts == p) for p in np.unique(parts)), parts))
@@ -46,7 +48,8 @@ def _best_masks(terms: Terms, examples: Examples, masks: np.ndarray) -> np.ndarr
 
 def _without_idle(terms: Terms, examples: Examples, masks: np.ndarray) -> np.ndarray:
     """Drop masks for as long as the others do as well."""
-    is_on, kept = terms.values(examples.factors, masks) > 0, list(range(len(masks)))
+    is_on = terms.values(examples.factors, masks) > 0
+    kept = list(range(len(masks)))
     for mask in np.argsort(is_on.sum(axis=1), kind="stable").tolist():
         others = [other for other in kept if other != mask]
         if others and np.sum((is_on[mask] & ~is_on[others].any(axis=0)) * examples.signs * examples.weights) <= 0:
@@ -56,7 +59,8 @@ def _without_idle(terms: Terms, examples: Examples, masks: np.ndarray) -> np.nda
 
 def refit(terms: Terms, examples: Examples, plan: Plan, masks: np.ndarray) -> np.ndarray:
     """Fit each mask again, on the examples where it is the highest and with those of its terms that matter."""
-    parts, fitted = _best_masks(terms, examples, masks), []
+    parts = _best_masks(terms, examples, masks)
+    fitted = []
     for part in np.unique(parts) if len(parts) else [0]:
         sizes = abs(masks[part]) * (terms.first > 0)
         allowed = np.union1d(0, largest(sizes - plan.trim * sizes.max(), plan.max_terms))
@@ -68,7 +72,8 @@ def refit(terms: Terms, examples: Examples, plan: Plan, masks: np.ndarray) -> np
 def _masks_of_parts(terms: Terms, examples: Examples, plan: Plan, seed: int, start: np.ndarray | None) -> np.ndarray:
     """Split the class by clustering. Then in turn, each part gets a mask and each example moves to its highest."""
     penalty = plan.penalty * examples.weights.sum()
-    if (n_parts := min(plan.n_masks, int(np.sum(examples.signs > 0)))) <= 1:
+    n_parts = min(plan.n_masks, int(np.sum(examples.signs > 0)))
+    if n_parts <= 1:
         return fit_mask(terms, examples, penalty, None if start is None else start[0])[None]
     parts = _first_parts(examples, n_parts, seed) if start is None else _best_masks(terms, examples, start)
     guesses = {} if start is None else dict(enumerate(start))
@@ -80,8 +85,10 @@ def _masks_of_parts(terms: Terms, examples: Examples, plan: Plan, seed: int, sta
                 boost = np.sum(some.weights[some.signs < 0]) / np.sum(some.weights[some.signs > 0])
                 some = some._replace(weights=some.weights * np.where(some.signs > 0, np.clip(boost, 1, n_parts), 1))
             fitted.append(fit_mask(terms, some, penalty, guesses.get(part)))
-        masks, before = np.array(fitted), parts
-        parts, guesses = _best_masks(terms, examples, masks), dict(enumerate(masks))
+        masks = np.array(fitted)
+        before = parts
+        parts = _best_masks(terms, examples, masks)
+        guesses = dict(enumerate(masks))
         if turn and np.mean(parts != before) < 0.01:
             break
     return _without_idle(terms, examples, masks)

@@ -9,9 +9,10 @@ from ..data.tables import Table
 from ..kernels.masks import SigmaPi
 from .terms import Terms
 
-# While fitting, a cell counts as at most this many deviations out, so that a wild one cannot ruin the program.
+# While fitting, a cell counts as at most this many deviations out, so that an outlier cannot ruin the program.
 _REACH = 12.0
-_SAMPLE_ROWS, _ROUNDING_ERROR = 2000, 0.02
+_SAMPLE_ROWS = 2000
+_ROUNDING_ERROR = 0.02
 
 
 def rounded(values: np.ndarray, steps: np.ndarray) -> np.ndarray:
@@ -54,7 +55,8 @@ def make_network(inputs: Inputs, masks: list[tuple[int, Terms, np.ndarray]]) -> 
         for t in np.union1d(0, np.flatnonzero(mask))
     ]
     units, first, second, scaled = map(np.array, zip(*entries, strict=True))
-    spreads, centres = np.append(1, inputs.spreads), np.append(0, inputs.centres)
+    spreads = np.append(1, inputs.spreads)
+    centres = np.append(0, inputs.centres)
     # A column that is in no product reads better without its centre, unless that would need many more digits.
     is_bare = ~np.isin(np.arange(len(spreads)), [first[second > 0], second[second > 0]]) & (
         abs(centres) < 100 * spreads
@@ -66,15 +68,16 @@ def make_network(inputs: Inputs, masks: list[tuple[int, Terms, np.ndarray]]) -> 
         steps = np.minimum(_ROUNDING_ERROR * 2 / sizes / np.sqrt(np.bincount(units)[units]), abs(scaled) / 2)
         if not np.isfinite(scaled / divisors).all():
             raise ValueError("A column's values are too small for its coefficients to be written down. Rescale it.")
-    coefficients, is_constant = rounded(scaled / divisors, steps / divisors), first == 0
+    coefficients = rounded(scaled / divisors, steps / divisors)
+    is_constant = first == 0
     moved = np.bincount(units, coefficients * centres[first] * is_bare[first])
     coefficients[is_constant] = rounded(scaled[is_constant] - moved, np.full(len(masks), _ROUNDING_ERROR))
-    used, places = np.unique([first, second], return_inverse=True)
+    used, indices = np.unique([first, second], return_inverse=True)
     return SigmaPi(
         used[1:] - 1,
         inputs.fills[used[1:] - 1],
         np.where(is_bare, 0, centres)[used[1:]],
-        np.ascontiguousarray(np.column_stack([units, *places.reshape(2, -1)])),
+        np.ascontiguousarray(np.column_stack([units, *indices.reshape(2, -1)])),
         coefficients,
         np.array([owner for owner, _, _ in masks], np.intp),
     )

@@ -4,8 +4,12 @@ import numpy as np
 
 from ..kernels.som import NearestUnits, UnitSums
 
-_CLUSTER_ROWS, _MAX_CLUSTERS, _N_CLUSTERINGS = 20, 1000, 3
-_STRAY_SHARE, _RULING_SHARE, _MAX_OF_A_CLASS = 0.2, 0.75, 0.2
+_CLUSTER_ROWS = 20
+_MAX_CLUSTERS = 1000
+_N_CLUSTERINGS = 3
+_STRAY_SHARE = 0.2
+_RULING_SHARE = 0.75
+_MAX_OF_A_CLASS = 0.2
 
 
 def k_means(rows: np.ndarray, centres: np.ndarray, n_rounds: int, n_threads: int = 1) -> np.ndarray:
@@ -23,7 +27,8 @@ def find_outliers(rows: np.ndarray, classes: np.ndarray, rng: np.random.Generato
 
     A class that would lose many rows is spread thinly rather than mislabelled, and keeps them all.
     """
-    n_clusters, n_classes = min(len(rows) // _CLUSTER_ROWS, _MAX_CLUSTERS), classes.max() + 1
+    n_clusters = min(len(rows) // _CLUSTER_ROWS, _MAX_CLUSTERS)
+    n_classes = classes.max() + 1
     is_stray = np.full(len(rows), n_clusters > 1)
     for _ in range(_N_CLUSTERINGS * (n_clusters > 1)):
         clusters = k_means(rows, rows[rng.choice(len(rows), n_clusters, replace=False)], 4, n_threads)

@@ -16,8 +16,10 @@ from .terms import Terms
 # The first knot is the L1 norm. The others make a mask share its weight among columns that say the same.
 KNOTS = (0.0, 0.15, 0.3, 0.5, 0.8)
 # Programs up to this size are solved whole.
-_WHOLE_EXAMPLES, _WHOLE_TERMS = 500, 130
-_MIN_HELD, _TOLERANCE = 200, 1e-6
+_WHOLE_EXAMPLES = 500
+_WHOLE_TERMS = 130
+_MIN_HELD = 200
+_TOLERANCE = 1e-6
 
 
 class Examples(NamedTuple):
@@ -52,8 +54,8 @@ def _solve_dual(table: np.ndarray, bounds: np.ndarray, limits: np.ndarray) -> tu
 
 def largest(values: np.ndarray, count: int) -> np.ndarray:
     """The places of up to `count` of the largest positive values."""
-    places = np.flatnonzero(values > 0)
-    return places[np.argsort(-values[places], kind="stable")[:count]]
+    indices = np.flatnonzero(values > 0)
+    return indices[np.argsort(-values[indices], kind="stable")[:count]]
 
 
 def fit_mask(
@@ -64,7 +66,8 @@ def fit_mask(
     A large program holds only the examples near the margin. Those well inside it are summed, since their loss is
     linear, and those outside are left out. Examples found on the wrong side, and terms that would pay, are then added.
     """
-    allowed, mask = np.arange(terms.size) if allowed is None else allowed, np.zeros(terms.size)
+    allowed = np.arange(terms.size) if allowed is None else allowed
+    mask = np.zeros(terms.size)
     if abs(examples.signs.sum()) == len(examples.signs):
         mask[0] = examples.signs[0]
         return mask
@@ -72,7 +75,8 @@ def fit_mask(
     factors, signs, _ = examples
     weights = examples.weights / scale
     limits = penalty / scale * (terms.first > 0)
-    is_held, is_summed = np.ones(len(signs), bool), np.zeros(len(signs), bool)
+    is_held = np.ones(len(signs), bool)
+    is_summed = np.zeros(len(signs), bool)
     if len(signs) > _WHOLE_EXAMPLES:
         if start is None:
             # Every fourth example of each side, so that a rare class stays in.
@@ -110,6 +114,9 @@ def fit_mask(
             ]
         if not len(misplaced) and not len(paying):
             return np.where(abs(mask) > 1e-9, mask, 0)
-        if len(misplaced) > (most := np.count_nonzero(is_held)):
+        most = np.count_nonzero(is_held)
+        if len(misplaced) > most:
             misplaced = misplaced[np.argsort(abs(margins[misplaced] - 1), kind="stable")[:most]]
-        is_held[misplaced], is_summed[misplaced], used = True, False, np.union1d(used, paying)
+        is_held[misplaced] = True
+        is_summed[misplaced] = False
+        used = np.union1d(used, paying)

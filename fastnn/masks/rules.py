@@ -46,7 +46,8 @@ def _factors(network: SigmaPi, encoder: InputEncoder) -> list[str]:
 
 
 def _mask(network: SigmaPi, unit: int, factors: list[str]) -> str:
-    is_own, parts = network.terms[:, 0] == unit, []
+    is_own = network.terms[:, 0] == unit
+    parts = []
     for (_, first, second), coefficient in zip(network.terms[is_own], network.coefficients[is_own], strict=True):
         product = (
             f"{factors[first]} ** 2" if first == second else " * ".join(filter(None, (factors[first], factors[second])))
@@ -81,5 +82,5 @@ def write_rules(network: SigmaPi, encoder: InputEncoder, classes: np.ndarray) ->
             (" or ".join(f"{m} == highest" for m in masks), label) for masks, label in zip(owned, labels, strict=True)
         ]
         otherwise = tests.pop()[1]
-    lines += [f"{'elif' if place else 'if'} {test}: label = {label}" for place, (test, label) in enumerate(tests)]
+    lines += [f"{'elif' if index else 'if'} {test}: label = {label}" for index, (test, label) in enumerate(tests)]
     return "\n".join([*lines, f"else: label = {otherwise}"])

@@ -24,7 +24,8 @@ class Terms(NamedTuple):
         return factors[self.first[chosen]] * factors[self.second[chosen]]
 
     def _chunks(self, factors: np.ndarray, chosen: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
-        for start in range(0, max(1, factors.shape[1]), step := max(64, _CHUNK_CELLS // max(1, len(chosen)))):
+        step = max(64, _CHUNK_CELLS // max(1, len(chosen)))
+        for start in range(0, max(1, factors.shape[1]), step):
             yield slice(start, start + step), self.table(factors[:, start : start + step], chosen)
 
     def values(self, factors: np.ndarray, masks: np.ndarray) -> np.ndarray:

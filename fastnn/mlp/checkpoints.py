@@ -96,17 +96,17 @@ class NetworkCheckpoints:
         best = progress.best_parameters
         numbers = network.unpadded([*network.rows, (network.parameters if best is None else best)[0]])
         history = HISTORY.dump(network.histories[0].copy())
-        place = {"epoch": progress.n_epochs, "has_best": best is not None, "converged": converged, "history": history}
-        return {f"numbers{index}": numbers, f"place{index}": place}
+        entry = {"epoch": progress.n_epochs, "has_best": best is not None, "converged": converged, "history": history}
+        return {f"numbers{index}": numbers, f"place{index}": entry}
 
     def _restore(self, index: int) -> Progress:
         fresh = self._entry(index, Progress(), None)
-        place = self._file.state.get(f"place{index}")
-        if place is None:
+        entry = self._file.state.get(f"place{index}")
+        if entry is None:
             self._file.state |= fresh
             return Progress()
         network = self._networks.member(index)
         best = network.parameters.copy()
         network.fill([*network.rows, best[0]], self._file.array(f"numbers{index}", like=fresh[f"numbers{index}"]))
-        self._networks.histories[index] = HISTORY.load(place["history"], Loading(is_trusted=False)).copy()
-        return Progress(int(place["epoch"]), best if place["has_best"] else None)
+        self._networks.histories[index] = HISTORY.load(entry["history"], Loading(is_trusted=False)).copy()
+        return Progress(int(entry["epoch"]), best if entry["has_best"] else None)

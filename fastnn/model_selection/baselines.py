@@ -5,7 +5,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
 from ..forecast.autoregression import Autoregression
-from ..forecast.baselines import most_order
+from ..forecast.baselines import max_order
 from .criteria import gaussian_deviance
 
 
@@ -23,7 +23,7 @@ def table_baselines(
 
 def _linear_autoregression(values: np.ndarray, regressors: np.ndarray, period: int) -> Autoregression:
     """Least squares, with the order that AIC picks, and with or without the two lags about one season back."""
-    most = max(1, most_order(len(values)))
+    most = max(1, max_order(len(values)))
     seasonal = [period, period + 1] if 1 < period < len(values) / 3 else []
     widest = Autoregression(np.array(sorted({*range(1, most + 1), *seasonal})), np.empty(0), 0.0)
     times = np.arange(widest.depth, len(values))

@@ -13,19 +13,21 @@ from ..data.types import ColumnName, TableLike, VectorLike
 from ..masks.classifier import LPMaskClassifier
 from .canvas import PLAIN_TEXT, axes_or_new
 
-_STEPS, _MAX_POINTS = 250, 5000
+_STEPS = 250
+_MAX_POINTS = 5000
 
 
 def _two_places(model: LPMaskClassifier, columns: ColumnName) -> list[int]:
-    names, numeric = model._encoder_.columns.names, model._encoder_.columns.numeric
+    names = model._encoder_.columns.names
+    numeric = model._encoder_.columns.numeric
     if columns is None:
         used = [names.index(name) for mask in model.masks_ for name in mask["columns"]]
-        places = sorted(sorted(numeric, key=lambda place: -used.count(place))[:2])
+        indices = sorted(sorted(numeric, key=lambda index: -used.count(index))[:2])
     else:
-        places = [names.index(name) if name in names else -1 for name in columns]
-    if len(set(places)) != 2 or len(places) != 2 or not set(places) <= set(numeric):
-        raise ValueError(f"The plot needs two numeric columns of X; got {columns or [names[p] for p in places]}.")
-    return places
+        indices = [names.index(name) if name in names else -1 for name in columns]
+    if len(set(indices)) != 2 or len(indices) != 2 or not set(indices) <= set(numeric):
+        raise ValueError(f"The plot needs two numeric columns of X; got {columns or [names[p] for p in indices]}.")
+    return indices
 
 
 def boundaries(
@@ -48,19 +50,23 @@ def boundaries(
     -------
     ax : Axes
     """
-    table, y, places = match_columns(model, X), np.ravel(y), _two_places(model, columns)
+    table = match_columns(model, X)
+    y = np.ravel(y)
+    indices = _two_places(model, columns)
     check_length(y, table.shape[0])
-    points = np.array([as_numbers(table.column(place), table.name(place)) for place in places], np.float64)
+    points = np.array([as_numbers(table.column(index), table.name(index)) for index in indices], np.float64)
     spans = [(np.nanmin(row), np.nanmax(row)) for row in points]
     axes = [
         np.interp(np.linspace(-0.05, 1.05, _STEPS), [-1, 2], [a - (b - a or 1), b + (b - a or 1)]) for a, b in spans
     ]
     cells: list = [np.full(_STEPS**2, np.nan)] * table.shape[1]
-    cells[places[0]], cells[places[1]] = (values.ravel() for values in np.meshgrid(*axes))
+    cells[indices[0]], cells[indices[1]] = (values.ravel() for values in np.meshgrid(*axes))
     grid = replace(table, shape=(_STEPS**2, table.shape[1]), matrix=None, columns=cells)
-    sums, winners = model.mask_values(grid), np.searchsorted(model.classes_, model.predict(grid))
+    sums = model.mask_values(grid)
+    winners = np.searchsorted(model.classes_, model.predict(grid))
 
-    ax, n_classes = axes_or_new(ax, (7, 5)), len(model.classes_)
+    ax = axes_or_new(ax, (7, 5))
+    n_classes = len(model.classes_)
     colours = (
         colormaps["tab10"](np.arange(n_classes))
         if n_classes <= 10
@@ -77,6 +83,6 @@ def boundaries(
     legend = ax.legend(dots, [""] * n_classes, loc="upper left", bbox_to_anchor=(1, 1))
     for text, label in zip(legend.get_texts(), model.classes_, strict=True):
         text.set(text=str(label), **PLAIN_TEXT)
-    ax.set_xlabel(str(table.name(places[0])), **PLAIN_TEXT)
-    ax.set_ylabel(str(table.name(places[1])), **PLAIN_TEXT)
+    ax.set_xlabel(str(table.name(indices[0])), **PLAIN_TEXT)
+    ax.set_ylabel(str(table.name(indices[1])), **PLAIN_TEXT)
     return ax

@@ -34,11 +34,13 @@ class Cells:
         return across + 1.2, max(down + 0.4, 1.6)
 
     def draw(self, ax: Axes | None, **style: Any) -> tuple[Axes, PolyCollection]:
-        ax, outlines = axes_or_new(ax, self.figure_size(5.5)), self.centres[:, None] + self.corners
+        ax = axes_or_new(ax, self.figure_size(5.5))
+        outlines = self.centres[:, None] + self.corners
         style.setdefault("edgecolors", "face")
         cells = PolyCollection(list(outlines), linewidths=0.6, **style)
         ax.add_collection(cells)
-        (left, top), (right, bottom) = outlines.min(axis=(0, 1)), outlines.max(axis=(0, 1))
+        left, top = outlines.min(axis=(0, 1))
+        right, bottom = outlines.max(axis=(0, 1))
         ax.set(xlim=(left, right), ylim=(bottom, top), aspect="equal")
         ax.set_axis_off()
         return ax, cells

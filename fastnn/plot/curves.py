@@ -59,7 +59,8 @@ def energy_path(memory: Hopfield, probe: TableLike, ax: Axes | None = None) -> A
     -------
     ax : Axes
     """
-    energies, ax = memory.energy_path(probe), axes_or_new(ax)
+    energies = memory.energy_path(probe)
+    ax = axes_or_new(ax)
     ax.plot(energies, drawstyle="steps-post", marker="." if len(energies) < 50 else None)
     ax.set(xlabel="Sweeps" if memory.update == "sync" else "Neurons flipped", ylabel="Energy")
     ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))

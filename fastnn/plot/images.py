@@ -39,7 +39,8 @@ def restoration(
     count = len(stacks[0])
     if axes is None:
         axes = plt.subplots(3, count, figsize=(count + 0.5, 3.2), layout="constrained")[1]
-    axes, colours = np.reshape(axes, (3, count)), plt.get_cmap("gray").with_extremes(bad="tab:red")
+    axes = np.reshape(axes, (3, count))
+    colours = plt.get_cmap("gray").with_extremes(bad="tab:red")
     for name, stack, row in zip(rows, stacks, axes, strict=True):
         for image, ax in zip(stack, row, strict=True):
             ax.imshow(image, cmap=colours, vmin=stacks[0].min(), vmax=stacks[0].max(), interpolation="nearest")

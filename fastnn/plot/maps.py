@@ -35,7 +35,8 @@ def unit_values(
     -------
     ax : Axes
     """
-    cells, values = Cells(som), np.asarray(values)
+    cells = Cells(som)
+    values = np.asarray(values)
     if values.size not in (len(cells.centres), 3 * len(cells.centres)):
         raise ValueError(
             f"values must have a number or a colour for each unit of {cells.grid.shape}; got {values.shape}."
@@ -65,7 +66,8 @@ def umatrix(som: SOM, clusters: ArrayLike | None = None, ax: Axes | None = None)
     """
     cells = Cells(som)
     ax = unit_values(som, som.umatrix(), ax, "Mean distance to neighbours")
-    if (clusters := getattr(som, "unit_clusters_", None) if clusters is None else clusters) is not None:
+    clusters = getattr(som, "unit_clusters_", None) if clusters is None else clusters
+    if clusters is not None:
         cells.draw_borders(ax, np.reshape(clusters, som.grid_.n_units))
     return ax
 
@@ -103,18 +105,21 @@ def component_planes(som: SOM, columns: ColumnName = None, axes: np.ndarray | li
     -------
     axes : array of Axes
     """
-    cells, planes = Cells(som), som.component_planes()
+    cells = Cells(som)
+    planes = som.component_planes()
     names: list[ColumnName] = list(planes) if columns is None else [columns] if np.isscalar(columns) else list(columns)
     names = [list(planes)[name] if name not in planes and name in range(len(planes)) else name for name in names]
-    if unknown := [name for name in names if name not in planes]:
+    unknown = [name for name in names if name not in planes]
+    if unknown:
         raise ValueError(f"The map has no columns {unknown}.")
     if not 0 < len(names) <= _MAX_PLANES:
         raise ValueError(f"Pick from 1 to {_MAX_PLANES} columns to draw, not {len(names)}.")
     if axes is None:
-        across, (width, height) = math.ceil(math.sqrt(len(names))), cells.figure_size(2.4)
+        across = math.ceil(math.sqrt(len(names)))
+        width, height = cells.figure_size(2.4)
         down = math.ceil(len(names) / across)
         figure = plt.figure(figsize=(across * width, down * height), layout="constrained")
-        axes = [figure.add_subplot(down, across, place + 1) for place in range(len(names))]
+        axes = [figure.add_subplot(down, across, index + 1) for index in range(len(names))]
     if np.size(axes) < len(names):
         raise ValueError(f"{len(names)} columns need as many axes, not {np.size(axes)}.")
     for name, ax in zip(names, np.ravel(axes), strict=False):
@@ -183,9 +188,12 @@ def class_shares(
     -------
     ax : Axes
     """
-    cells, (classes, counts) = Cells(som), som.class_counts(X, y, sample_weight)
-    counts, colours = counts.reshape(-1, len(classes)), _class_colours(len(classes))
-    totals, (units, numbers) = counts.sum(axis=1), np.nonzero(counts)
+    cells = Cells(som)
+    classes, counts = som.class_counts(X, y, sample_weight)
+    counts = counts.reshape(-1, len(classes))
+    colours = _class_colours(len(classes))
+    totals = counts.sum(axis=1)
+    units, numbers = np.nonzero(counts)
     ends = 360 * counts.cumsum(axis=1)[units, numbers] / totals[units]
     starts = ends - 360 * counts[units, numbers] / totals[units]
     radii = 0.2 + 0.28 * np.sqrt(totals[units] / totals.max())

@@ -9,7 +9,9 @@ DeviceArray: TypeAlias = Any
 Stream: TypeAlias = Any
 
 # numba-cuda warns of a launch with fewer blocks.
-THREADS, MIN_BLOCKS, MAX_BLOCKS = 128, 128, 2**16
+THREADS = 128
+MIN_BLOCKS = 128
+MAX_BLOCKS = 2**16
 
 
 def launch(kernel: Compiled, n_items: int, stream: Stream, *arguments: object) -> None:

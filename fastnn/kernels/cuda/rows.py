@@ -11,15 +11,18 @@ from ..columns import Moments
 from ..threads import map_together
 from .launch import DeviceArray, Stream, launch
 
-BLOCK_BYTES, RESIDENT_SHARE = 2**27, 0.6
-_MOMENT_THREADS, _COPY_BYTES = 2**16, 2**22
+BLOCK_BYTES = 2**27
+RESIDENT_SHARE = 0.6
+_MOMENT_THREADS = 2**16
+_COPY_BYTES = 2**22
 
 
 @cuda.jit
 def gather(X: DeviceArray, rows: DeviceArray, out: DeviceArray) -> None:
     for item in range(cuda.grid(1), rows.shape[0] * X.shape[1], cuda.gridsize(1)):
-        place, column = item // X.shape[1], item % X.shape[1]
-        out[place, column] = X[rows[place], column]
+        index = item // X.shape[1]
+        column = item % X.shape[1]
+        out[index, column] = X[rows[index], column]
 
 
 @cuda.jit
@@ -27,27 +30,45 @@ def moments(X: DeviceArray, weights: DeviceArray, is_weighted: bool, out: Device
     """The fields of `Moments` for each slab of rows, by Welford's method."""
     n_slabs = out.shape[1]
     for item in range(cuda.grid(1), n_slabs * X.shape[1], cuda.gridsize(1)):
-        slab, column = item // X.shape[1], item % X.shape[1]
-        total, mean, squares, low, high, gaps, peak = 0.0, 0.0, 0.0, math.inf, -math.inf, 0.0, 0.0
+        slab = item // X.shape[1]
+        column = item % X.shape[1]
+        total = 0.0
+        mean = 0.0
+        squares = 0.0
+        low = math.inf
+        high = -math.inf
+        has_missing = 0.0
+        peak = 0.0
         for row in range(slab, X.shape[0], n_slabs):
-            x, weight = float64(X[row, column]), weights[row] if is_weighted else 1.0
+            x = float64(X[row, column])
+            weight = weights[row] if is_weighted else 1.0
             if x != x:
-                gaps = 1.0
+                has_missing = 1.0
                 continue
             peak = max(peak, abs(x))
             if weight > 0:
-                total, gap = total + weight, x - mean
+                total = total + weight
+                gap = x - mean
                 mean += gap * (weight / total)
-                squares, low, high = squares + weight * gap * (x - mean), min(low, x), max(high, x)
-        out[0, slab, column], out[1, slab, column], out[2, slab, column] = total, mean, max(squares, 0.0)
-        out[3, slab, column], out[4, slab, column], out[5, slab, column], out[6, slab, column] = low, high, gaps, peak
+                squares = squares + weight * gap * (x - mean)
+                low = min(low, x)
+                high = max(high, x)
+        out[0, slab, column] = total
+        out[1, slab, column] = mean
+        out[2, slab, column] = max(squares, 0.0)
+        out[3, slab, column] = low
+        out[4, slab, column] = high
+        out[5, slab, column] = has_missing
+        out[6, slab, column] = peak
 
 
 class DeviceMatrix:
     """A matrix on the GPU, which is never copied whole. Indexing brings some rows to the host."""
 
     def __init__(self, array: DeviceArray) -> None:
-        self.array, self.shape, self.dtype = array, tuple(array.shape), np.dtype(array.dtype)
+        self.array = array
+        self.shape = tuple(array.shape)
+        self.dtype = np.dtype(array.dtype)
 
     def __getitem__(self, key: slice | np.ndarray) -> np.ndarray:
         rows = np.arange(*key.indices(self.shape[0])) if isinstance(key, slice) else np.array(key, np.int64)
@@ -62,8 +83,11 @@ class DeviceMatrix:
 
     def moments(self, weights: np.ndarray | None) -> Moments:
         n_slabs = max(1, min(self.shape[0] // 16, _MOMENT_THREADS // self.shape[1]))
-        out, shares = cuda.device_array((7, n_slabs, self.shape[1])), np.array([0.0] if weights is None else weights)
-        launch(moments, n_slabs * self.shape[1], 0, self.array, cuda.to_device(shares), weights is not None, out)
+        out = cuda.device_array((7, n_slabs, self.shape[1]))
+        sample_weights = np.array([0.0] if weights is None else weights)
+        launch(
+            moments, n_slabs * self.shape[1], 0, self.array, cuda.to_device(sample_weights), weights is not None, out
+        )
         found = Moments(*out.copy_to_host())
         return found._replace(has_missing=found.has_missing > 0)
 
@@ -78,7 +102,10 @@ class Feed:
     def __init__(
         self, X: DeviceArray, dtype: DTypeLike, stream: Stream, keeps: bool = False, n_threads: int = 1
     ) -> None:
-        self._X, self._dtype, self._stream, self._n_threads = X, np.dtype(dtype), stream, n_threads
+        self._X = X
+        self._dtype = np.dtype(dtype)
+        self._stream = stream
+        self._n_threads = n_threads
         # A row also needs some 100 bytes for its search. The blocks depend on the shape alone, and so do the sums.
         self.block_rows = min(X.shape[0], max(1, BLOCK_BYTES // (4 * X.shape[1] + 100)))
         self._spans = [slice(at, min(at + self.block_rows, X.shape[0])) for at in range(0, X.shape[0], self.block_rows)]
@@ -88,7 +115,8 @@ class Feed:
         self._buffers: list[tuple] = []
 
     def _fill(self, pinned: np.ndarray, span: slice) -> None:
-        rows, step = self._X[span], max(1, _COPY_BYTES // pinned[0].nbytes)
+        rows = self._X[span]
+        step = max(1, _COPY_BYTES // pinned[0].nbytes)
         map_together(
             lambda at: np.copyto(pinned[at : at + step], rows[at : at + step]),
             range(0, len(pinned), step),
@@ -96,7 +124,9 @@ class Feed:
         )
 
     def _sent(self) -> Iterator[tuple[slice, DeviceArray]]:
-        shape, copying, kept = (self.block_rows, self._X.shape[1]), cuda.stream(), []
+        shape = (self.block_rows, self._X.shape[1])
+        copying = cuda.stream()
+        kept = []
         self._buffers = self._buffers or [
             (
                 cuda.pinned_array(shape, self._dtype),
@@ -107,7 +137,8 @@ class Feed:
             for _ in self._spans[:2]
         ]
         for number, span in enumerate(self._spans):
-            (pinned, reused, arrived, used), count = self._buffers[number % 2], span.stop - span.start
+            pinned, reused, arrived, used = self._buffers[number % 2]
+            count = span.stop - span.start
             used.synchronize()  # The work on this pair of buffers has ended, and so has the copy before it.
             self._fill(pinned[:count], span)
             block = cuda.device_array((count, shape[1]), self._dtype) if self._keeps else reused[:count]

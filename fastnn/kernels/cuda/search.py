@@ -17,10 +17,14 @@ from ..som.distance import NO_UNIT
 from ..som.subspace import leading_directions
 from .launch import DeviceArray, Stream, launch
 
-N_FEATURES, ROWS_PER_THREAD, _BATCH = 16, 4, 8
+N_FEATURES = 16
+ROWS_PER_THREAD = 4
+_BATCH = 8
 TOO_LARGE = -2
 # Squared lengths are shrunk by more than float32's rounding of the features and of 17 products could add.
-_SHRINK, _UNDERFLOW, _LARGEST_FEATURE = 1 - 4e-6, 1e-30, 1e15
+_SHRINK = 1 - 4e-6
+_UNDERFLOW = 1e-30
+_LARGEST_FEATURE = 1e15
 _N_ITERATIONS = 3
 
 
@@ -53,7 +57,8 @@ def project(
             rest += value * value
             for k in range(N_FEATURES):
                 sums[k] += value * basis[column * N_FEATURES + k]
-        is_sound, length = rest < _LARGEST_FEATURE**2, rest
+        is_sound = rest < _LARGEST_FEATURE**2
+        length = rest
         for k in range(N_FEATURES):
             rest -= sums[k] * sums[k]
         if X.shape[1] > N_FEATURES:
@@ -77,12 +82,16 @@ def screen(
     A thread holds several rows in registers, and all threads of a warp read the same unit.
     """
     own = cuda.local.array((ROWS_PER_THREAD, N_FEATURES), float32)
-    sums, least = cuda.local.array(ROWS_PER_THREAD, float32), cuda.local.array(ROWS_PER_THREAD, float32)
-    second, best = cuda.local.array(ROWS_PER_THREAD, float32), cuda.local.array(ROWS_PER_THREAD, int64)
+    sums = cuda.local.array(ROWS_PER_THREAD, float32)
+    least = cuda.local.array(ROWS_PER_THREAD, float32)
+    second = cuda.local.array(ROWS_PER_THREAD, float32)
+    best = cuda.local.array(ROWS_PER_THREAD, int64)
     step = (n_rows + ROWS_PER_THREAD - 1) // ROWS_PER_THREAD
     for first in range(cuda.grid(1), step, cuda.gridsize(1)):
         for r in range(ROWS_PER_THREAD):
-            least[r], second[r], best[r] = math.inf, math.inf, 0
+            least[r] = math.inf
+            second[r] = math.inf
+            best[r] = 0
             for k in range(N_FEATURES):
                 own[r, k] = features[k, min(first + r * step, n_rows - 1)]
         for unit in range(biases.shape[0]):
@@ -94,10 +103,12 @@ def screen(
                     sums[r] += own[r, k] * factor
             for r in range(ROWS_PER_THREAD):
                 best[r] = unit if sums[r] < least[r] else best[r]
-                second[r], least[r] = min(second[r], max(least[r], sums[r])), min(least[r], sums[r])
+                second[r] = min(second[r], max(least[r], sums[r]))
+                least[r] = min(least[r], sums[r])
         for r in range(ROWS_PER_THREAD):
             if first + r * step < n_rows:
-                guesses[first + r * step], runners_up[first + r * step] = best[r], second[r]
+                guesses[first + r * step] = best[r]
+                runners_up[first + r * step] = second[r]
 
 
 @cuda.jit(device=True)
@@ -105,12 +116,17 @@ def _squared_distance(
     X: DeviceArray, row: int, factors: DeviceArray, is_cosine: bool, codebook: DeviceArray, unit: int
 ) -> float:
     """Over the observed cells; under the cosine metric, between the directions there."""
-    total, own, other = 0.0, 0.0, 0.0
+    total = 0.0
+    own = 0.0
+    other = 0.0
     for column in range(X.shape[1]):
-        x, w = float64(X[row, column]) * factors[column], codebook[unit, column]
+        x = float64(X[row, column]) * factors[column]
+        w = codebook[unit, column]
         if x == x:
             if is_cosine:
-                total, own, other = total + x * w, own + x * x, other + w * w
+                total = total + x * w
+                own = own + x * x
+                other = other + w * w
             else:
                 total += (x - w) * (x - w)
     if is_cosine:
@@ -121,11 +137,12 @@ def _squared_distance(
 @cuda.jit(device=True)
 def _offer(winners: DeviceArray, distances: DeviceArray, row: int, unit: int, distance: float) -> None:
     """Put a unit in its place among a row's nearest. Ties go to the lowest number."""
-    for place in range(winners.shape[1]):
-        held = winners[row, place]
-        if held == NO_UNIT or distance < distances[row, place] or (distance == distances[row, place] and unit < held):
-            winners[row, place], unit = unit, held
-            distances[row, place], distance = distance, distances[row, place]
+    for rank in range(winners.shape[1]):
+        held = winners[row, rank]
+        if held == NO_UNIT or distance < distances[row, rank] or (distance == distances[row, rank] and unit < held):
+            winners[row, rank] = unit
+            unit = held
+            distances[row, rank], distance = distance, distances[row, rank]
             if held == NO_UNIT:
                 return
 
@@ -147,17 +164,23 @@ def confirm(
     distances: DeviceArray,
 ) -> None:
     """Write each row's nearest units in order, and its distances to them in the metric."""
-    own, waiting = cuda.local.array(N_FEATURES, float32), cuda.local.array(_BATCH, int64)
-    n_units, n_best = biases.shape[0], winners.shape[1]
+    own = cuda.local.array(N_FEATURES, float32)
+    waiting = cuda.local.array(_BATCH, int64)
+    n_units = biases.shape[0]
+    n_best = winners.shape[1]
     for row in range(cuda.grid(1), X.shape[0], cuda.gridsize(1)):
-        n_observed, largest, length = 0, 0.0, 0.0
+        n_observed = 0
+        largest = 0.0
+        length = 0.0
         for column in range(X.shape[1]):
             x = float64(X[row, column])
             if x == x:
-                n_observed, largest = n_observed + 1, max(largest, abs(x), abs(x * factors[column]))
+                n_observed = n_observed + 1
+                largest = max(largest, abs(x), abs(x * factors[column]))
                 length += x * factors[column] * x * factors[column]
-        for place in range(n_best):
-            winners[row, place], distances[row, place] = NO_UNIT, math.inf
+        for rank in range(n_best):
+            winners[row, rank] = NO_UNIT
+            distances[row, rank] = math.inf
         if largest > LARGEST_VALUE:
             winners[row, 0] = TOO_LARGE
         elif n_observed and (length > 0 or not is_cosine):
@@ -181,18 +204,19 @@ def confirm(
                     for k in range(N_FEATURES):
                         bound += own[k] * units[unit * N_FEATURES + k]
                     if not bound > limit and not low <= unit < high:
-                        waiting[count], count = unit, count + 1
+                        waiting[count] = unit
+                        count = count + 1
                     unit += 1
-                for place in range(count):
-                    distance = _squared_distance(X, row, factors, is_cosine, codebook, waiting[place])
-                    _offer(winners, distances, row, waiting[place], distance)
-        for place in range(n_best):
-            if winners[row, place] < 0:
-                distances[row, place] = math.nan
+                for index in range(count):
+                    distance = _squared_distance(X, row, factors, is_cosine, codebook, waiting[index])
+                    _offer(winners, distances, row, waiting[index], distance)
+        for rank in range(n_best):
+            if winners[row, rank] < 0:
+                distances[row, rank] = math.nan
             elif is_cosine:
-                distances[row, place] /= 2
+                distances[row, rank] /= 2
             else:
-                distances[row, place] = math.sqrt(distances[row, place] * X.shape[1] / n_observed)
+                distances[row, rank] = math.sqrt(distances[row, rank] * X.shape[1] / n_observed)
 
 
 class CardSearch:
@@ -203,11 +227,14 @@ class CardSearch:
     """
 
     def __init__(self, codebook: np.ndarray, factors: np.ndarray, is_cosine: bool, stream: Stream, n_threads: int = 1):
-        self._stream, self._is_cosine, n_columns = stream, bool(is_cosine), len(factors)
+        self._stream = stream
+        self._is_cosine = bool(is_cosine)
+        n_columns = len(factors)
         centre = np.append(codebook[:, :n_columns].mean(axis=0), np.zeros(codebook.shape[1] - n_columns))
         reach = float(abs(codebook - centre).max())
         self._gain = 1 / reach if reach > 1e-140 else 1.0
-        points, basis = (codebook - centre) * self._gain, np.eye(N_FEATURES, n_columns)
+        points = (codebook - centre) * self._gain
+        basis = np.eye(N_FEATURES, n_columns)
         if n_columns > N_FEATURES:
             start = np.random.default_rng(0).normal(size=(N_FEATURES - 1, n_columns))
             basis = np.vstack(
@@ -231,8 +258,11 @@ class CardSearch:
 
     def __call__(self, X: DeviceArray, room: "Room") -> tuple[DeviceArray, DeviceArray]:
         """The winners and distances, which stay on the GPU, in `room`. The work is only queued."""
-        n_rows, stream, rows = X.shape[0], self._stream, (X, self._factors, self._is_cosine)
-        units, bounds = (self._units, self._biases), (room.guesses, room.runners_up)
+        n_rows = X.shape[0]
+        stream = self._stream
+        rows = (X, self._factors, self._is_cosine)
+        units = (self._units, self._biases)
+        bounds = (room.guesses, room.runners_up)
         launch(project, n_rows, stream, *rows, self._centre, self._gain, self._basis, room.features, room.lengths)
         launch(screen, -(-n_rows // ROWS_PER_THREAD), stream, room.features, n_rows, *units, *bounds)
         found = room.winners[:n_rows], room.distances[:n_rows]
@@ -256,6 +286,8 @@ class Room:
     """The buffers for searching up to `n_rows` rows at a time."""
 
     def __init__(self, n_rows: int, n_best: int) -> None:
-        self.features, self.lengths = cuda.device_array((N_FEATURES, n_rows), np.float32), cuda.device_array(n_rows)
-        self.guesses, self.runners_up = cuda.device_array(n_rows, np.int64), cuda.device_array(n_rows, np.float32)
+        self.features = cuda.device_array((N_FEATURES, n_rows), np.float32)
+        self.lengths = cuda.device_array(n_rows)
+        self.guesses = cuda.device_array(n_rows, np.int64)
+        self.runners_up = cuda.device_array(n_rows, np.float32)
         self.winners, self.distances = (cuda.device_array((n_rows, n_best), dtype) for dtype in (np.int64, np.float64))

@@ -33,7 +33,8 @@ from ..simd import (
 GROUP_RUNS = 32
 # Each update takes a run's noise from a random place in a table of this many draws, which stays in the cache.
 NOISE_SIZE = 2048
-UNROLL, DENSE_BLOCK = 4, 8
+UNROLL = 4
+DENSE_BLOCK = 8
 _DENSE_VECTORS = TILE_VECTORS // 2
 
 
@@ -74,10 +75,13 @@ def _add_if_up(sums: Lanes, coupling: Lanes, mask: Lanes) -> Lanes:
 @inlined
 def _half_fields(problem: SparseProblem, neuron: int, states: np.ndarray) -> Vectors:
     first = second = third = fourth = zero_row(problem.couplings, GROUP_RUNS)
-    couplings, neighbours = problem.couplings, problem.neighbours
+    couplings = problem.couplings
+    neighbours = problem.neighbours
     for step in range((problem.starts[neuron + 1] - problem.starts[neuron]) >> 2):
         k = np.uintp(problem.starts[neuron] + UNROLL * step)
-        one, two, three = k + np.uintp(1), k + np.uintp(2), k + np.uintp(3)
+        one = k + np.uintp(1)
+        two = k + np.uintp(2)
+        three = k + np.uintp(3)
         first = _add_if_up(first, couplings[k], load(first, states, neighbours[k]))
         second = _add_if_up(second, couplings[one], load(first, states, neighbours[one]))
         third = _add_if_up(third, couplings[two], load(first, states, neighbours[two]))
@@ -88,26 +92,29 @@ def _half_fields(problem: SparseProblem, neuron: int, states: np.ndarray) -> Vec
 @inlined
 def _begin_sweep(heat: Heat, sweep: int, group: int, noise: np.ndarray) -> np.uint64:
     """Scale the draws to the temperature, and return the state of the generator that picks among them."""
-    like, ceiling = zeros(heat.draws, 1, 1), 32_000.0 if noise.itemsize == 2 else 2e9
+    like = zeros(heat.draws, 1, 1)
+    ceiling = 32_000.0 if noise.itemsize == 2 else 2e9
     for k in range(0, len(noise), width(like)):
         store(minimum(load(like, heat.draws, k) * (heat.temperatures[sweep] / 4), ceiling), noise, k)
     return random_bits(np.intp(random_bits(heat.seed, group)), heat.first_sweep + sweep)
 
 
 @inlined
-def _metropolis(fields: Vectors, states: np.ndarray, neuron: int, noise: np.ndarray, place: np.uint64) -> np.uint64:
+def _metropolis(
+    fields: Vectors, states: np.ndarray, neuron: int, noise: np.ndarray, random_word: np.uint64
+) -> np.uint64:
     """A flip raises the energy by four times the half field that holds the neuron, and is made if the noise allows."""
-    place = place * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-    allowed = load(fields, noise, np.intp(place >> np.uint64(40)) & (NOISE_SIZE - 1))
+    random_word = random_word * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+    allowed = load(fields, noise, np.intp(random_word >> np.uint64(40)) & (NOISE_SIZE - 1))
     state = load(fields, states, neuron * GROUP_RUNS)
     store(where(where(state < 0, fields, 0 - fields) <= allowed, state ^ -1, state), states, neuron * GROUP_RUNS)
-    return place
+    return random_word
 
 
 @inlined
-def _sweep_sparse(problem: SparseProblem, states: np.ndarray, noise: np.ndarray, place: np.uint64) -> None:
+def _sweep_sparse(problem: SparseProblem, states: np.ndarray, noise: np.ndarray, random_word: np.uint64) -> None:
     for neuron in range(len(states)):
-        place = _metropolis(_half_fields(problem, neuron, states), states, neuron, noise, place)
+        random_word = _metropolis(_half_fields(problem, neuron, states), states, neuron, noise, random_word)
 
 
 @kernel
@@ -125,7 +132,8 @@ def _pair_up(states: np.ndarray, start: int, stop: int, pairs: np.ndarray) -> No
     """Copy states as 0 and 1 into the two halves of int32 lanes."""
     like = zero_row(pairs, GROUP_RUNS)
     for neuron in range(start, stop):
-        is_up, at = convert(load(like, states, neuron * GROUP_RUNS), like), (neuron >> 1) * GROUP_RUNS
+        is_up = convert(load(like, states, neuron * GROUP_RUNS), like)
+        at = (neuron >> 1) * GROUP_RUNS
         store(load(like, pairs, at) | is_up & 0x10000 if neuron & 1 else is_up & 1, pairs, at)
 
 
@@ -136,7 +144,7 @@ def _sweep_dense(
     pairs: np.ndarray,
     scratch: np.ndarray,
     noise: np.ndarray,
-    place: np.uint64,
+    random_word: np.uint64,
 ) -> None:
     """The register tile gives the fields of a few neurons, which are corrected for the flips among those few."""
     tile = zeros(pairs, DENSE_BLOCK, _DENSE_VECTORS)
@@ -154,7 +162,7 @@ def _sweep_dense(
             for earlier in range(start, neuron):
                 fields += load(like, scratch, (earlier - start) * GROUP_RUNS) * problem.couplings[neuron, earlier]
             before = load(like, states, neuron * GROUP_RUNS)
-            place = _metropolis(fields, states, neuron, noise, place)
+            random_word = _metropolis(fields, states, neuron, noise, random_word)
             store(before - load(like, states, neuron * GROUP_RUNS), scratch, (neuron - start) * GROUP_RUNS)
         _pair_up(states, start, stop, pairs)
 
@@ -180,7 +188,8 @@ def descend(queue: np.ndarray, problem: SparseProblem, ties: np.ndarray, states:
     """
     all_settled = True
     for group, _ in claims(queue):
-        own, flipped = states[group], np.uint64(1)
+        own = states[group]
+        flipped = np.uint64(1)
         for _ in range(n_sweeps):
             flipped = np.uint64(0)
             for neuron in range(len(own)):

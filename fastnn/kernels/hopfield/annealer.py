@@ -18,7 +18,8 @@ from .anneal import (
     descend,
 )
 
-_LARGEST_INT16, _LARGEST_INT32 = 30_000, 1e9
+_LARGEST_INT16 = 30_000
+_LARGEST_INT32 = 1e9
 # From this share of couplings on, the register tile beats visiting them one by one.
 _DENSE_SHARE = 0.15
 # Couplings are rounded to integers only if that disturbs a field by less than this share of the lowest temperature.
@@ -31,8 +32,12 @@ class Annealer:
     def __init__(
         self, weights: CsrRows, thresholds: np.ndarray, starts: np.ndarray, seed: int, n_threads: int = 1
     ) -> None:
-        (self.n_runs, n_neurons), self._seed, self._n_threads = starts.shape, seed, n_threads
-        self._weights, self._thresholds, self._degrees = weights, thresholds, np.diff(weights.indptr)
+        (self.n_runs, n_neurons) = starts.shape
+        self._seed = seed
+        self._n_threads = n_threads
+        self._weights = weights
+        self._thresholds = thresholds
+        self._degrees = np.diff(weights.indptr)
         self._rows = np.repeat(np.arange(n_neurons), self._degrees)
         self._reach = self._row_sums(abs(weights.data)) + abs(thresholds)
         begins = np.append(0, np.cumsum(round_up(self._degrees, UNROLL)))
@@ -69,17 +74,20 @@ class Annealer:
 
     def prepare(self, coldest: float) -> None:
         """Choose the narrowest numbers that are good enough down to this temperature. Call it before `sweep`."""
-        data, reach = self._weights.data, float(self._reach.max()) or 1.0
+        data = self._weights.data
+        reach = float(self._reach.max()) or 1.0
         is_dense = len(data) >= _DENSE_SHARE * len(self._degrees) ** 2 > 0
         unit = max(abs(data).max() / _LARGEST_INT16, reach / _LARGEST_INT32) if is_dense else reach / _LARGEST_INT16
         values = np.round(data / unit)
         disturbance = unit * (np.sqrt(self._row_sums((values - data / unit) ** 2).max()) + 1)
-        self._kernel, self._unit = anneal_sparse, unit
+        self._kernel = anneal_sparse
+        self._unit = unit
         self._problem: SparseProblem | DenseProblem
         if disturbance > _ROUNDING_SHARE * coldest or self._row_sums(abs(values)).max() > (
             np.inf if is_dense else 32_000
         ):
-            self._problem, self._unit = self._sparse(data / reach, reach, np.float32), reach
+            self._problem = self._sparse(data / reach, reach, np.float32)
+            self._unit = reach
         elif is_dense:
             self._kernel, self._problem = anneal_dense, self._dense(values, unit)
         else:

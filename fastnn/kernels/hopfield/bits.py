@@ -12,7 +12,10 @@ from ..threads import run_blocks
 WORD = 64
 # Rows of overlaps are padded to a multiple of this, which is whole vectors in any dtype.
 PATTERN_PADDING = 32
-HAS_ZERO, HAS_NEGATIVE, HAS_NAN, HAS_OTHER = 1, 2, 4, 8
+HAS_ZERO = 1
+HAS_NEGATIVE = 2
+HAS_NAN = 4
+HAS_OTHER = 8
 
 
 def pack(is_set: np.ndarray) -> np.ndarray:
@@ -26,21 +29,29 @@ def pack(is_set: np.ndarray) -> np.ndarray:
 
 @kernel
 def _pack_floats(queue: np.ndarray, X: np.ndarray, up: np.ndarray, unknown: np.ndarray) -> np.intp:
-    like, n_neurons, none = zeros(X, 1, 1), X.shape[1], np.uint64(0)
-    zero, negative, missing, other = none, none, none, none
+    like = zeros(X, 1, 1)
+    n_neurons = X.shape[1]
+    none = np.uint64(0)
+    zero = none
+    negative = none
+    missing = none
+    other = none
     for start, stop in claims(queue):
         for row in range(start, stop):
             for word in range(up.shape[1]):
-                ones, gaps = none, none
+                ones = none
+                missing_bits = none
                 for k in range(word * WORD, min((word + 1) * WORD, n_neurons), width(like)):
                     x = load_part(like, X, row * n_neurons + k, n_neurons - k)
                     shift = np.uint64(k % WORD)
-                    ones, gaps = ones | mask_bits(x == 1) << shift, gaps | mask_bits(x != x) << shift
+                    ones = ones | mask_bits(x == 1) << shift
+                    missing_bits = missing_bits | mask_bits(x != x) << shift
                     zero |= mask_bits((x == 0) & (lane_numbers(like) < n_neurons - k))
                     negative |= mask_bits(x == -1)
                     other |= mask_bits((absolute(x) > 0) & (absolute(x) != 1))
-                up[row, word], unknown[row, word] = ones, gaps
-                missing |= gaps
+                up[row, word] = ones
+                unknown[row, word] = missing_bits
+                missing |= missing_bits
     return (zero > 0) * HAS_ZERO + (negative > 0) * HAS_NEGATIVE + (missing > 0) * HAS_NAN + (other > 0) * HAS_OTHER
 
 
@@ -74,7 +85,8 @@ def _add_differences(counts: Lanes, left: Lanes, right: Lanes) -> Lanes:
 def _overlap_blocks(
     queue: np.ndarray, states: np.ndarray, by_word: np.ndarray, n_neurons: int, out: np.ndarray
 ) -> None:
-    zero, (n_words, stride) = zeros(np.int64, 4, 2), by_word.shape
+    zero = zeros(np.int64, 4, 2)
+    n_words, stride = by_word.shape
     for start, stop in claims(queue):
         for column in range(0, stride, width(zero)):
             for row in range(start, stop, height(zero)):
@@ -87,7 +99,8 @@ class PatternBits:
     """Stored patterns, ready to be compared with states."""
 
     def __init__(self, words: np.ndarray, n_neurons: int) -> None:
-        self.words, self.n_neurons = words, n_neurons
+        self.words = words
+        self.n_neurons = n_neurons
         self._by_word = np.zeros((words.shape[1], round_up(len(words), PATTERN_PADDING)), np.uint64)
         self._by_word[:, : len(words)] = words.T
 

@@ -25,19 +25,27 @@ def _step(
     moves: np.ndarray,
 ) -> None:
     """The listed rows x become `gain` x `first` `second` + `own` x, clipped. An empty `first` is left out."""
-    like, n_neurons, stride, rank = zeros(states, 1, 1), states.shape[1], second.shape[1], first.shape[1]
-    before, fields = aligned_zeros(_BLOCK * stride, np.float64), aligned_zeros(_BLOCK * stride, np.float64)
-    overlaps, origin, one, plain = aligned_zeros(_BLOCK * rank, np.float64), np.intp(0), np.intp(1), np.intp(PLAIN)
+    like = zeros(states, 1, 1)
+    n_neurons = states.shape[1]
+    stride = second.shape[1]
+    rank = first.shape[1]
+    before = aligned_zeros(_BLOCK * stride, np.float64)
+    fields = aligned_zeros(_BLOCK * stride, np.float64)
+    overlaps = aligned_zeros(_BLOCK * rank, np.float64)
+    origin = np.intp(0)
+    one = np.intp(1)
+    plain = np.intp(PLAIN)
     for start, stop in claims(queue):
         count = stop - start
-        for place in range(count):
+        for index in range(count):
             for k in range(0, n_neurons, width(like)):
                 store(
-                    load_part(like, states, moving[start + place] * n_neurons + k, n_neurons - k),
+                    load_part(like, states, moving[start + index] * n_neurons + k, n_neurons - k),
                     before,
-                    place * stride + k,
+                    index * stride + k,
                 )
-        left, unused = (before, origin, stride, one), (before, origin)
+        left = (before, origin, stride, one)
+        unused = (before, origin)
         if rank:
             multiply(
                 left, (flat(first), origin, rank), (overlaps, origin, rank), (count, rank, n_neurons), plain, unused
@@ -46,15 +54,15 @@ def _step(
         multiply(
             left, (flat(second), origin, stride), (fields, origin, stride), (count, stride, len(second)), plain, unused
         )
-        for place in range(count):
+        for index in range(count):
             move = like
             for k in range(0, n_neurons, width(like)):
-                x = load(like, before, place * stride + k)
-                after = load(like, fields, place * stride + k) * gain + load(like, own, k) * x
+                x = load(like, before, index * stride + k)
+                after = load(like, fields, index * stride + k) * gain + load(like, own, k) * x
                 after = maximum(-1, minimum(1, after))
-                store_part(after, states, moving[start + place] * n_neurons + k, n_neurons - k)
+                store_part(after, states, moving[start + index] * n_neurons + k, n_neurons - k)
                 move = maximum(move, absolute(after - x))
-            moves[start + place] = largest(move)
+            moves[start + index] = largest(move)
 
 
 def settle_in_box(
@@ -62,11 +70,13 @@ def settle_in_box(
 ) -> None:
     """Step C-contiguous float64 states in place, each until no value of it moves by more than `tol`."""
     first, second, diagonal = network.factors(n_threads)
-    gain, moving = gain * network.scale, np.arange(len(states))
+    gain = gain * network.scale
+    moving = np.arange(len(states))
     factors = (frozen(first), frozen(second), float(gain), padded_copy((decay - gain * diagonal)[None], np.float64))
     work = 2 * (first.size + second.size) + 50 * states.shape[1]
     for _ in range(max_steps):
         moves = np.empty(len(moving))
         run_blocks(_step, (states, moving, *factors, moves), len(moving), _BLOCK, work, n_threads)
-        if not len(moving := moving[moves > tol]):
+        moving = moving[moves > tol]
+        if not len(moving):
             return

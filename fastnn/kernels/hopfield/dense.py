@@ -31,7 +31,8 @@ from ..simd import (
 )
 from ..threads import run_blocks
 
-_PROBES, _SPARE = 96, 16
+_PROBES = 96
+_SPARE = 16
 # Weights below this share of the largest are dropped, which also keeps products clear of the denormals.
 _NEGLIGIBLE = 1e-22
 # The notes on a probe: its highest score, and the sums of its weights, of 2 F(s) - F(s - 2) - F(s + 2), and of F(s).
@@ -52,7 +53,8 @@ class RealPatterns:
         # Padded for the widest vectors, so that a pickle suits any processor.
         self.rows = _widened(patterns, dtype)
         tile = min(512 if patterns.shape[1] <= 128 else 128, round_up(len(patterns), _SPARE))
-        n_tiles, n_columns = -(-len(patterns) // tile), patterns.shape[1]
+        n_tiles = -(-len(patterns) // tile)
+        n_columns = patterns.shape[1]
         # The extra vector keeps rows from sharing sets of the cache. The last row of each tile holds the biases.
         shape = (n_tiles, n_columns + 1, tile + _SPARE)
         self.columns = aligned_zeros(shape[0] * shape[1] * shape[2], dtype).reshape(shape)
@@ -80,7 +82,9 @@ def _weigh(
     Returns what the earlier weights must be multiplied by, and how many of the new ones are not zero.
     """
     sums = self_terms = energies = zeros(scores, 1, 1)
-    top, before, n_used = sums + notes[probe, PEAK], notes[probe, PEAK], 0
+    top = sums + notes[probe, PEAK]
+    before = notes[probe, PEAK]
+    n_used = 0
     for k in range(start, stop, width(sums)):
         top = maximum(load(sums, scores, k), top)
     peak = largest(top)
@@ -99,7 +103,8 @@ def _weigh(
             counts = weights > math.log(_NEGLIGIBLE)
             weights = where(counts, exp(weights), 0) if mask_bits(counts) else zeros(scores, 1, 1)
         store(weights, scores, k)
-        sums, n_used = sums + weights, n_used + count_bits(mask_bits(weights > 0))
+        sums = sums + weights
+        n_used = n_used + count_bits(mask_bits(weights > 0))
     kept = 1.0
     if peak > before:
         kept = ((max(before, 0) + 2) * scale) ** np.float64(degree) if degree else np.exp((before - peak) * beta)
@@ -115,13 +120,15 @@ def _mix_few(
     weights: np.ndarray, start: int, count: int, rows: np.ndarray, first: int, out: np.ndarray, at: int
 ) -> None:
     """What the product would give, bit for bit, by visiting only the weights that are not zero."""
-    zero, stride = zeros(out, 1, 1), rows.shape[1]
+    zero = zeros(out, 1, 1)
+    stride = rows.shape[1]
     for k in range(0, stride, width(zero)):
         store(zero, out, at + k)
-    for place in range(0, count, width(zero)):
-        used = mask_bits(load(zero, weights, start + place) > 0)
+    for index in range(0, count, width(zero)):
+        used = mask_bits(load(zero, weights, start + index) > 0)
         while used:
-            pattern, used = place + lowest_bit(used), used & (used - np.uint64(1))
+            pattern = index + lowest_bit(used)
+            used = used & (used - np.uint64(1))
             for k in range(0, stride, width(zero)):
                 term = weights[start + pattern] * load(zero, rows, (first + pattern) * stride + k)
                 store(load(zero, out, at + k) + term, out, at + k)
@@ -141,10 +148,17 @@ def _mix_block(
     notes: np.ndarray,
 ) -> None:
     """One pass over the patterns with a running peak and total, so that no probes-by-patterns matrix is held."""
-    (scores, mixed, kept), like, stride = scratch, zeros(out, 1, 1), out.shape[1]
-    n_columns, step, origin, one = columns.shape[1] - 1, columns.shape[2], np.intp(0), np.intp(1)
+    scores, mixed, kept = scratch
+    like = zeros(out, 1, 1)
+    stride = out.shape[1]
+    n_columns = columns.shape[1] - 1
+    step = columns.shape[2]
+    origin = np.intp(0)
+    one = np.intp(1)
     for index in range(len(columns)):
-        first, at, n_used = index * (step - _SPARE), index * columns.shape[1] * step, 0
+        first = index * (step - _SPARE)
+        at = index * columns.shape[1] * step
+        n_used = 0
         n_patterns = min(step - _SPARE, len(rows) - first)
         biases = (flat(columns), at + n_columns * step)
         left = (flat(probes), start * stride, stride, one)
@@ -157,7 +171,8 @@ def _mix_block(
             for row in range(count):
                 _mix_few(scores, row * step, n_patterns, rows, first, mixed, row * stride)
         else:
-            left, right = (scores, origin, step, one), (flat(rows), first * stride, stride)
+            left = (scores, origin, step, one)
+            right = (flat(rows), first * stride, stride)
             multiply(left, right, (mixed, origin, stride), (count, stride, n_patterns), np.intp(PLAIN), biases)
         for row in range(count):
             gain = 1 / max(notes[start + row, TOTAL], _NEGLIGIBLE) if index == len(columns) - 1 else 1.0
@@ -180,7 +195,8 @@ def _mix_blocks(
     out: np.ndarray,
     notes: np.ndarray,
 ) -> None:
-    size, dtype = queue[2], out.dtype
+    size = queue[2]
+    dtype = out.dtype
     scratch = (
         aligned_zeros(size * columns.shape[2], dtype),
         aligned_zeros(size * out.shape[1], dtype),
@@ -199,8 +215,10 @@ def mix(
     they are F(s + 2) - F(s - 2), for F(s) = max(s, 0)^degree. The notes are relative to exp(beta peak), or F(peak + 2).
     Probes may come padded like the patterns' `rows`, which saves a copy.
     """
-    dtype, n_probes = patterns.rows.dtype, len(probes)
-    out, notes = padded_zeros(n_probes, patterns.rows.shape[1], dtype), np.zeros((n_probes, 4))
+    dtype = patterns.rows.dtype
+    n_probes = len(probes)
+    out = padded_zeros(n_probes, patterns.rows.shape[1], dtype)
+    notes = np.zeros((n_probes, 4))
     notes[:, PEAK] = -np.inf
     n_blocks = round_up(-(-n_probes // _PROBES), n_threads)  # Equal shares, so that no thread is left waiting.
     block = round_up(-(-n_probes // n_blocks), 6)
@@ -218,9 +236,10 @@ def _move_rows(
     gain: float,
     goes_back: bool,
     out: np.ndarray,
-    gaps: np.ndarray,
+    has_missing: np.ndarray,
 ) -> None:
-    like, n_columns = zeros(centre, 1, 1), len(centre)
+    like = zeros(centre, 1, 1)
+    n_columns = len(centre)
     for start, stop in claims(queue):
         for row in range(start, stop):
             faults = like
@@ -230,7 +249,7 @@ def _move_rows(
                 x = x * gain + middle if goes_back else maximum(-_FARTHEST, minimum(_FARTHEST, (x - middle) * gain))
                 store_part(x, out, row * out.shape[1] + k, n_columns - k)
                 faults += x * 0
-            gaps[row] = mask_bits(faults != 0) != 0
+            has_missing[row] = mask_bits(faults != 0) != 0
 
 
 def move_rows(

@@ -26,7 +26,8 @@ def _pair_patterns(
     queue: np.ndarray, words: np.ndarray, counts: np.ndarray, reading: np.ndarray, writing: np.ndarray
 ) -> None:
     """Expand an even number of patterns from bits to pairs of int16. Only `reading` is multiplied by the counts."""
-    n_pairs, stride = reading.shape[1], writing.shape[1]
+    n_pairs = reading.shape[1]
+    stride = writing.shape[1]
     for start, stop in claims(queue):
         for word in range(start, stop):
             for is_counted in (False, True):
@@ -55,7 +56,8 @@ def _couple_words(
             for neuron in range(word * WORD, end, TILE_ROWS):
                 read_fields(writing, neuron, min(TILE_ROWS, end - neuron), reading, word, within, neuron * WORD)
             for neuron in range(word * WORD, end):
-                diagonal[neuron], within[neuron, neuron % WORD] = within[neuron, neuron % WORD], 0
+                diagonal[neuron] = within[neuron, neuron % WORD]
+                within[neuron, neuron % WORD] = 0
 
 
 def in_pairs(array: np.ndarray) -> np.ndarray:
@@ -105,8 +107,12 @@ class PatternNetwork(Network):
     """
 
     def __init__(self, patterns: PatternBits, mixing: np.ndarray, scale: float, n_threads: int = 1) -> None:
-        self.patterns, self.mixing, self.scale, self.tolerance = patterns, mixing, scale, 1e-9
-        self.n_neurons, (n_patterns, n_words) = patterns.n_neurons, patterns.words.shape
+        self.patterns = patterns
+        self.mixing = mixing
+        self.scale = scale
+        self.tolerance = 1e-9
+        self.n_neurons = patterns.n_neurons
+        n_patterns, n_words = patterns.words.shape
         stride = round_up(n_patterns, PATTERN_PADDING)
         fits_integers = mixing.ndim == 1 and max(self.n_neurons, mixing.max()) < 2**15
         if fits_integers and self.n_neurons * mixing.sum() < LARGEST_INTEGER_FIELD:
@@ -114,8 +120,10 @@ class PatternNetwork(Network):
             n_pairs = -(-n_patterns // 2)
             self.reading = aligned_zeros(n_words * n_pairs * WORD, np.int32).reshape(n_words, n_pairs, WORD)
             self.writing = padded_zeros(n_words * WORD, stride, np.int16)
-            words, counts = np.zeros((2 * n_pairs, n_words), np.uint64), np.zeros(2 * n_pairs, np.intp)
-            words[:n_patterns], counts[:n_patterns] = patterns.words, mixing
+            words = np.zeros((2 * n_pairs, n_words), np.uint64)
+            counts = np.zeros(2 * n_pairs, np.intp)
+            words[:n_patterns] = patterns.words
+            counts[:n_patterns] = mixing
             arguments = (words, counts, self.reading, in_pairs(self.writing))
             run_blocks(_pair_patterns, arguments, n_words, 4, 30 * WORD * stride, n_threads)
         else:
@@ -167,9 +175,12 @@ class MatrixNetwork(Network):
     """W = scale times a full matrix. Each probe carries its local fields."""
 
     def __init__(self, weights: np.ndarray, scale: float = 1.0, tolerance: float | None = None) -> None:
-        self.n_neurons, self.scale, n_padded = len(weights), scale, round_up(len(weights), WORD)
+        self.n_neurons = len(weights)
+        self.scale = scale
+        n_padded = round_up(len(weights), WORD)
         self.tolerance = 1e-13 * abs(weights).sum(axis=1).max() if tolerance is None else tolerance
-        self.reading, self.diagonal = np.empty((0, 0, WORD)), aligned_zeros(n_padded, np.float64)
+        self.reading = np.empty((0, 0, WORD))
+        self.diagonal = aligned_zeros(n_padded, np.float64)
         self.writing = padded_zeros(n_padded, n_padded, np.float64)
         self.writing[: len(weights), : len(weights)] = weights
         np.fill_diagonal(self.writing, 0)

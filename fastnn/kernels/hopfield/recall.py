@@ -70,7 +70,10 @@ def recall(
             dynamics = Dynamics(bool(synchronous), float(temperature) / network.scale, first, end)
             work = sweep_work * (end - first if temperature else min(end - first, 4))
             run_blocks(relax, (couplings, probes, dynamics), len(rows), block, work, n_threads)
-            result.states[rows], result.sweeps[rows], result.outcomes[rows] = states, n_sweeps, outcomes
-            if not len(rows := rows[outcomes == UNFINISHED]):
+            result.states[rows] = states
+            result.sweeps[rows] = n_sweeps
+            result.outcomes[rows] = outcomes
+            rows = rows[outcomes == UNFINISHED]
+            if not len(rows):
                 break
     return result

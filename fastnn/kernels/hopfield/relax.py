@@ -94,7 +94,9 @@ def read_fields(
     summaries: np.ndarray, row: int, n_rows: int, reading: np.ndarray, word: int, out: np.ndarray, at: int
 ) -> None:
     """The fields of one word of neurons, for up to `TILE_ROWS` summaries."""
-    zero, depth, stride = zeros(out, TILE_ROWS, TILE_VECTORS), reading.shape[1], summaries.shape[1]
+    zero = zeros(out, TILE_ROWS, TILE_VECTORS)
+    depth = reading.shape[1]
+    stride = summaries.shape[1]
     for neuron in range(0, WORD, width(zero)):
         rows = (summaries, row * stride, stride, 1, n_rows)
         columns = (reading, word * depth * WORD + neuron, WORD)
@@ -126,17 +128,20 @@ def _update_word(
     at: int,
 ) -> np.uint64:
     """Update the neurons of a word in order, given their fields less their limits, and return the new word."""
-    (up, known, waiting), like, stride = state, zeros(summaries, 1, 1), couplings.writing.shape[1]
+    up, known, waiting = state
+    like = zeros(summaries, 1, 1)
+    stride = couplings.writing.shape[1]
     while True:
         wanted = mask_bits(margins > 0)
         wrong = ((wanted ^ up) | ~known) & waiting
         if not wrong:
             return up
-        place = np.uint64(lowest_bit(wrong))
-        neuron, goes_up = word * WORD + np.intp(place), (wanted >> place) & _ONE
-        change = (2 * np.intp(goes_up) - 1) * (1 + np.intp((known >> place) & _ONE))
-        up = (up & ~(_ONE << place)) | (goes_up << place)
-        waiting &= ~_ONE << place
+        bit = np.uint64(lowest_bit(wrong))
+        neuron = word * WORD + np.intp(bit)
+        goes_up = (wanted >> bit) & _ONE
+        change = (2 * np.intp(goes_up) - 1) * (1 + np.intp((known >> bit) & _ONE))
+        up = (up & ~(_ONE << bit)) | (goes_up << bit)
+        waiting &= ~_ONE << bit
         if not is_synchronous:
             margins += load(margins, couplings.within, neuron * WORD) * change
         for k in range(0, stride, width(like)):
@@ -162,17 +167,19 @@ def _visit_word(
     sweep: int,
     word: int,
 ) -> None:
-    like, stride = zero_row(slots.fields, WORD), probes.summaries.shape[1]
+    like = zero_row(slots.fields, WORD)
+    stride = probes.summaries.shape[1]
     diagonal = load(like, couplings.diagonal, word * WORD)
     if sweep == dynamics.first_sweep:  # Most flips come now, and each must wait for its row of `within`.
         for at in range(word * WORD * WORD, (word + 1) * WORD * WORD, 64 // slots.fields.itemsize):
             prefetch(couplings.within, at)
     for slot in range(n_active):
-        probe, place = slots.probes[slot], slot % TILE_ROWS
+        probe = slots.probes[slot]
+        tile_row = slot % TILE_ROWS
         if slot == 0 or dynamics.temperature:
             _set_limits(couplings, word, dynamics.temperature, random_bits(probes.keys[probe], sweep), slots.limits)
         if len(couplings.reading):
-            if place == 0:
+            if tile_row == 0:
                 read_fields(
                     probes.summary_pairs,
                     start + slot,
@@ -182,15 +189,19 @@ def _visit_word(
                     slots.fields,
                     0,
                 )
-            fields = load(like, slots.fields, place * WORD)
+            fields = load(like, slots.fields, tile_row * WORD)
         else:
             fields = convert(load(like, probes.summaries, (start + slot) * stride + word * WORD), like)
-        up, known, free = probes.up[probe, word], probes.known[probe, word], probes.free[probe, word]
+        up = probes.up[probe, word]
+        known = probes.known[probe, word]
+        free = probes.free[probe, word]
         own = where(bits_mask(like, known), diagonal, 0) if ~known else diagonal
         fields = where(bits_mask(like, up), fields - own, fields + own)
-        margins, at = fields - load(like, slots.limits, 0), (slots.written_start + slot) * stride
+        margins = fields - load(like, slots.limits, 0)
+        at = (slots.written_start + slot) * stride
         after = _update_word(margins, couplings, word, (up, known, free), dynamics.is_synchronous, slots.written, at)
-        probes.up[probe, word], probes.known[probe, word] = after, known | free
+        probes.up[probe, word] = after
+        probes.known[probe, word] = known | free
 
         changed = after != up or free & ~known != 0
         if changed:
@@ -200,16 +211,21 @@ def _visit_word(
             at = (probe - start) * probes.up.shape[1] + word
             # The state before the first sweep may have had unknown neurons, so it is not compared.
             is_repeat = after == slots.earlier[at] and sweep > dynamics.first_sweep + 1
-            slots.n_repeats[slot], slots.earlier[at] = slots.n_repeats[slot] + 1 if is_repeat else 0, up
+            slots.n_repeats[slot] = slots.n_repeats[slot] + 1 if is_repeat else 0
+            slots.earlier[at] = up
 
 
 @inner
 def _relax_block(
     couplings: Couplings, probes: Probes, dynamics: Dynamics, slots: _Slots, start: int, n_active: int
 ) -> None:
-    n_words, stride, summaries = probes.up.shape[1], probes.summaries.shape[1], flat(probes.summaries)
+    n_words = probes.up.shape[1]
+    stride = probes.summaries.shape[1]
+    summaries = flat(probes.summaries)
     for slot in range(n_active):
-        slots.probes[slot], slots.n_quiet[slot], slots.n_repeats[slot] = start + slot, 0, 0
+        slots.probes[slot] = start + slot
+        slots.n_quiet[slot] = 0
+        slots.n_repeats[slot] = 0
     for sweep in range(dynamics.first_sweep, dynamics.end_sweep):
         if dynamics.is_synchronous:
             _copy_rows(summaries, start * stride, slots.written, 0, n_active * stride)
@@ -236,11 +252,13 @@ def _relax_block(
 @kernel
 def relax(queue: np.ndarray, couplings: Couplings, probes: Probes, dynamics: Dynamics) -> None:
     """Sweep each probe's neurons in order until it settles or the sweeps are used up."""
-    size, dtype = queue[2], couplings.within.dtype
+    size = queue[2]
+    dtype = couplings.within.dtype
     counters = np.empty((3, size), np.intp)
     earlier = np.empty(size * probes.up.shape[1], np.uint64)
     next_summaries = aligned_zeros(size * probes.summaries.shape[1] * dynamics.is_synchronous, probes.summaries.dtype)
-    fields, limits = aligned_zeros(TILE_ROWS * WORD, dtype), aligned_zeros(np.intp(WORD), dtype)
+    fields = aligned_zeros(TILE_ROWS * WORD, dtype)
+    limits = aligned_zeros(np.intp(WORD), dtype)
     for start, stop in claims(queue):
         written, written_start = (next_summaries, 0) if dynamics.is_synchronous else (flat(probes.summaries), start)
         slots = _Slots(counters[0], counters[1], counters[2], earlier, written, written_start, fields, limits)

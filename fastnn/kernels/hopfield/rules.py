@@ -52,12 +52,16 @@ def _add_storkey(
     queue: np.ndarray, weights: np.ndarray, pair: np.ndarray, fields: np.ndarray, next_fields: np.ndarray
 ) -> None:
     """Store the first of two patterns, given its fields, and work out those of the second."""
-    zero, (n_neurons, stride) = zeros(weights, 1, 1), weights.shape
+    zero = zeros(weights, 1, 1)
+    n_neurons, stride = weights.shape
     for start, stop in claims(queue):
         for i in range(start, stop):
-            sums, own, own_field = zero, pair[0, i], fields[i]
+            sums = zero
+            own = pair[0, i]
+            own_field = fields[i]
             for j in range(0, stride, width(zero)):
-                others, weight = load(zero, pair, j), load(zero, weights, i * stride + j)
+                others = load(zero, pair, j)
+                weight = load(zero, weights, i * stride + j)
                 # Grouped so that (i, j) and (j, i) round alike.
                 change = own * others - (own * load(zero, fields, j) + own_field * others) + 2 * weight
                 weight = where(lane_numbers(zero) + j == i, 0, weight + change * (1 / n_neurons))

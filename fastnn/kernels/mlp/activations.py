@@ -1,4 +1,4 @@
-"""Activations, their derivatives and dropout, in place over whole rows of a level."""
+"""Activations, their derivatives and dropout, in place over whole rows of a layer."""
 
 import numpy as np
 
@@ -31,7 +31,7 @@ def activate(values: np.ndarray, start: int, stop: int, kind: int) -> None:
 
 
 @inner
-def apply_slope(deltas: np.ndarray, values: np.ndarray, start: int, stop: int, kind: int, keep: float) -> None:
+def apply_derivative(deltas: np.ndarray, values: np.ndarray, start: int, stop: int, kind: int, keep: float) -> None:
     """Multiply by a hidden activation's derivative, found from values that dropout has divided by `keep`."""
     like = zeros(values, 1, 1)
     if kind in (IDENTITY, RELU):

@@ -10,20 +10,21 @@ from .inputs import sparse_value
 from .layout import STRIDE, WEIGHTS, WIDTH
 from .passes import Block, span
 from .solvers import GRADIENT, Rates, Solver, update_weights
-from .state import FIRST_ROW, LEVEL, N_ROWS, SLAB_ROWS, TASK, Chunk, Examples, State
+from .state import FIRST_ROW, LAYER, N_ROWS, SLAB_ROWS, TASK, Chunk, Examples, State
 
 
 @inlined
 def slab_rows(state: State, slab: int) -> tuple[int, int, int, int]:
     """Where a slab lies among the parameters: (offset, count, stride, width)."""
-    level, layout = state.slabs[slab, LEVEL], state.layout
-    start = layout[level, WEIGHTS] + state.slabs[slab, FIRST_ROW] * layout[level, STRIDE]
-    return start, state.slabs[slab, N_ROWS], layout[level, STRIDE], layout[level, WIDTH]
+    layer = state.slabs[slab, LAYER]
+    layout = state.layout
+    start = layout[layer, WEIGHTS] + state.slabs[slab, FIRST_ROW] * layout[layer, STRIDE]
+    return start, state.slabs[slab, N_ROWS], layout[layer, STRIDE], layout[layer, WIDTH]
 
 
 @inlined
 def is_bias(state: State, slab: int) -> bool:
-    return state.slabs[slab, FIRST_ROW] == state.layout[state.slabs[slab, LEVEL] - 1, WIDTH]
+    return state.slabs[slab, FIRST_ROW] == state.layout[state.slabs[slab, LAYER] - 1, WIDTH]
 
 
 @inlined
@@ -43,22 +44,23 @@ def _add_rows(deltas: np.ndarray, start: int, count: int, stride: int, out: np.n
 @inlined
 def slab_gradient(state: State, slab: int, block: Block, out: np.ndarray, at: int) -> None:
     """What a block of rows contributes to a slab's gradient."""
-    level = state.slabs[slab, LEVEL]
+    layer = state.slabs[slab, LAYER]
     layout = state.layout
     _, n_rows, stride, n_units = slab_rows(state, slab)
-    deltas = span(layout, level, block)[0]
+    deltas = span(layout, layer, block)[0]
     if is_bias(state, slab):
         _add_rows(state.deltas, deltas, block.n_rows, stride, out, at)
         return
-    inputs = span(layout, level - 1, block)[0] + state.slabs[slab, FIRST_ROW]
-    transposed = (state.values, inputs, np.intp(1), layout[level - 1, STRIDE])
+    inputs = span(layout, layer - 1, block)[0] + state.slabs[slab, FIRST_ROW]
+    transposed = (state.values, inputs, np.intp(1), layout[layer - 1, STRIDE])
     size = (n_rows, n_units, block.n_rows)
     multiply(transposed, (state.deltas, deltas, stride), (out, at, stride), size, np.intp(PLAIN), (out, at))
 
 
 @inlined
 def add_shards(state: State, slab: int, n_shards: int, out: np.ndarray) -> None:
-    like, (start, n_rows, stride, _) = zeros(out, 1, 1), slab_rows(state, slab)
+    like = zeros(out, 1, 1)
+    start, n_rows, stride, _ = slab_rows(state, slab)
     for k in range(0, n_rows * stride, width(like)):
         sums = load(like, state.shards, start + k)
         for shard in range(1, n_shards):
@@ -69,13 +71,15 @@ def add_shards(state: State, slab: int, n_shards: int, out: np.ndarray) -> None:
 @inner
 def scatter_sparse_gradient(X: CsrRows, examples: Examples, state: State, chunk: Chunk, task: int) -> None:
     """Add the first layer's gradient, for the slabs of one task, straight to the float64 total."""
-    like, stride = zeros(state.gradient, 1, 1), state.layout[1, STRIDE]
-    for place in range(chunk.n_rows):
-        row = examples.order[chunk.start + place]
-        deltas = span(state.layout, 1, Block(state.capacity, place, 1))[0]
+    like = zeros(state.gradient, 1, 1)
+    stride = state.layout[1, STRIDE]
+    for index in range(chunk.n_rows):
+        row = examples.order[chunk.start + index]
+        deltas = span(state.layout, 1, Block(state.capacity, index, 1))[0]
         for cell in range(X.indptr[row], X.indptr[row + 1]):
             if state.slabs[X.indices[cell] // SLAB_ROWS, TASK] == task:
-                value, at = sparse_value(X, cell, examples.scaling), X.indices[cell] * stride
+                value = sparse_value(X, cell, examples.scaling)
+                at = X.indices[cell] * stride
                 for k in range(0, state.layout[1, WIDTH], width(like)):
                     term = value * convert(load(like, state.deltas, deltas + k), like)
                     store(load(like, state.gradient, at + k) + term, state.gradient, at + k)
@@ -84,7 +88,8 @@ def scatter_sparse_gradient(X: CsrRows, examples: Examples, state: State, chunk:
 @inlined
 def _carry(slab: np.ndarray, gradient: np.ndarray, rows: tuple, has_slab: bool, releases: bool) -> None:
     """Add a slab's gradient to the float64 total. If `releases`, move the total back into the slab."""
-    zero, (start, count, stride, n_units) = zeros(gradient, 1, 1), rows
+    zero = zeros(gradient, 1, 1)
+    start, count, stride, n_units = rows
     for row in range(0, count * stride, stride):
         for k in range(row, row + round_up(n_units, width(zeros(slab, 1, 1))), width(zero)):
             sums = load(zero, gradient, start + k)

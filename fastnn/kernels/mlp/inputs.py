@@ -54,7 +54,8 @@ def _take_columns(
     at: int,
 ) -> Vectors:
     """Scale as many columns as `like` holds. The result is zero where they are finite."""
-    n_columns, (fill, high, low, bend) = X.shape[1], curve
+    n_columns = X.shape[1]
+    fill, high, low, bend = curve
     for line in range(0, width(like), 16):
         prefetch(X, ahead * n_columns + k + line)
     x = convert(load_part(like, X, row * n_columns + k, n_columns - k), scaling)
@@ -73,14 +74,17 @@ def take_rows(
 
     Returns whether all of them were finite, or missing where that is allowed.
     """
-    one, several, n_columns = zeros(out, 1, 1), zeros(out, 1, TILE_VECTORS), X.shape[1]
-    faults, limit = several, scaling[_COMMON, 1]
+    one = zeros(out, 1, 1)
+    several = zeros(out, 1, TILE_VECTORS)
+    n_columns = X.shape[1]
+    faults = several
+    limit = scaling[_COMMON, 1]
     curve = (one + scaling[_COMMON, 0], one + limit, one - limit, one + 1 / (3 * limit * limit))
     # Several vectors at a time overlap their long chains of latency.
     bulk = round_up(n_columns, width(one)) // width(several) * width(several)
-    for place in range(start, start + count):
-        row = order[place] if len(order) else place
-        ahead = order[min(place + _ROWS_AHEAD, len(order) - 1)] if len(order) else place + count
+    for index in range(start, start + count):
+        row = order[index] if len(order) else index
+        ahead = order[min(index + _ROWS_AHEAD, len(order) - 1)] if len(order) else index + count
         prefetch(X, (ahead + 1) * n_columns - 1)
         for k in range(0, bulk, width(several)):
             faults += _take_columns(several, X, row, ahead, k, scaling, curve, out, at)
@@ -92,7 +96,8 @@ def take_rows(
 
 @kernel
 def _scale_blocks(queue: np.ndarray, X: np.ndarray, scaling: np.ndarray, out: np.ndarray) -> bool:
-    is_finite, stride = True, out.shape[1]
+    is_finite = True
+    stride = out.shape[1]
     for start, stop in claims(queue):
         is_finite &= take_rows(X, flat(queue[:0]), start, stop - start, scaling, flat(out), start * stride, stride)
     return is_finite
@@ -117,13 +122,15 @@ def sparse_layer(
     X: CsrRows, order: np.ndarray, start: int, count: int, scaling: np.ndarray, weights: tuple, out: np.ndarray, at: int
 ) -> None:
     """The first layer's sums for sparse rows. `weights` is (array, offset, row step, number of inputs)."""
-    like, (parameters, first, stride, fan_in) = zeros(out, 1, 1), weights
-    for place in range(start, start + count):
-        row = order[place] if len(order) else place
+    like = zeros(out, 1, 1)
+    parameters, first, stride, fan_in = weights
+    for index in range(start, start + count):
+        row = order[index] if len(order) else index
         for k in range(0, stride, width(like)):
             store(load(like, parameters, first + fan_in * stride + k), out, at + k)
         for cell in range(X.indptr[row], X.indptr[row + 1]):
-            value, column = like + sparse_value(X, cell, scaling), first + X.indices[cell] * stride
+            value = like + sparse_value(X, cell, scaling)
+            column = first + X.indices[cell] * stride
             for k in range(0, stride, width(like)):
                 store(load(like, out, at + k) + value * load(like, parameters, column + k), out, at + k)
         at += stride

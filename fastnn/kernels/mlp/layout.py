@@ -1,7 +1,7 @@
 """Where a network's numbers lie.
 
-All parameters are in one flat array. A layer is a matrix with a row for each input and a last row of biases, its rows
-padded to whole vectors. The layout table has a row for each *level* of units: the input, each hidden layer, the output.
+All parameters are in one flat array. A layer's weights are a matrix with a row for each input and a last row of biases,
+its rows padded to whole vectors. The layout table has a row for each layer: the input, each hidden one, the output.
 """
 
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 
 from ..arrays import CACHE_LINE, aligned_zeros, padded
 
-# The columns of the table. For a block of n rows, a level's values start at n times its `VALUES`.
+# The columns of the table. For a block of n rows, a layer's values start at n times its `VALUES`.
 WIDTH, STRIDE, WEIGHTS, VALUES, ACTIVATION = range(5)
 
 IDENTITY, RELU, TANH, LOGISTIC, SOFTMAX, EXP = range(6)
@@ -29,18 +29,20 @@ def _stride(width: int, dtype: DTypeLike) -> int:
 
 
 def make_layout(widths: Sequence[int], hidden: int, output: int, dtype: DTypeLike) -> np.ndarray:
-    """The table for levels of these widths, and the activations of the hidden and output levels."""
-    rows, weights, values = [], 0, 0
-    for level, width in enumerate(widths):
-        is_output = level == len(widths) - 1
+    """The table for layers of these widths, and the activations of the hidden and output layers."""
+    rows = []
+    weights = 0
+    values = 0
+    for layer, width in enumerate(widths):
+        is_output = layer == len(widths) - 1
         stride = padded(width, dtype) if is_output else _stride(width, dtype)
         rows.append((width, stride, weights, values, output if is_output else hidden))
-        weights += (widths[level - 1] + 1) * stride if level else 0
+        weights += (widths[layer - 1] + 1) * stride if layer else 0
         values += stride
     return np.array(rows, np.intp)
 
 
-def without_input_level(layout: np.ndarray) -> np.ndarray:
+def without_input_layer(layout: np.ndarray) -> np.ndarray:
     """The layout for sparse rows, which go straight into the first layer and need no buffer."""
     layout = layout.copy()
     layout[1:, VALUES] -= layout[0, STRIDE]

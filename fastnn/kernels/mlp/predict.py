@@ -9,7 +9,7 @@ from ..simd import convert, flat, load, mask_bits, store, store_part, width, zer
 from ..threads import run_blocks, work_queue
 from .activations import activate, row_total, subtract_largest
 from .inputs import sparse_layer, take_rows
-from .layout import ACTIVATION, EXP, SOFTMAX, STRIDE, VALUES, WIDTH, without_input_level
+from .layout import ACTIVATION, EXP, SOFTMAX, STRIDE, VALUES, WIDTH, without_input_layer
 from .passes import Block, forward, span
 
 _BLOCK_ROWS = 48
@@ -26,9 +26,12 @@ def _add_scaled(source: np.ndarray, start: int, stop: int, share: float, is_firs
 
 @inlined
 def _write_outputs(sums: np.ndarray, count: int, layout: np.ndarray, out: np.ndarray, row: int) -> bool:
-    """Activate the output level's sums into `out`, and say whether they were finite."""
-    zero, faults = zeros(np.float64, 1, 1), zeros(sums, 1, 1)
-    stride, n_outputs, kind = layout[-1, STRIDE], layout[-1, WIDTH], layout[-1, ACTIVATION]
+    """Activate the output layer's sums into `out`, and say whether they were finite."""
+    zero = zeros(np.float64, 1, 1)
+    faults = zeros(sums, 1, 1)
+    stride = layout[-1, STRIDE]
+    n_outputs = layout[-1, WIDTH]
+    kind = layout[-1, ACTIVATION]
     for at in range(0, count * stride, width(faults)):
         faults += load(faults, sums, at) * 0
     if kind == SOFTMAX:
@@ -60,7 +63,9 @@ def _predict_range(
     sums: np.ndarray,
     out: np.ndarray,
 ) -> bool:
-    numbers, capacity, is_finite = flat(parameters), min(_BLOCK_ROWS, len(out)), True
+    numbers = flat(parameters)
+    capacity = min(_BLOCK_ROWS, len(out))
+    is_finite = True
     for row in range(start, stop, capacity):
         block = Block(capacity, np.intp(0), min(capacity, stop - row))
         if sparse is None:
@@ -92,7 +97,8 @@ def predict_rows(
     Each row of `parameters` is a network, and they are averaged before the output activation. If `out` has a column
     more than the networks have outputs, the first gets one minus the second.
     """
-    capacity, is_finite = min(_BLOCK_ROWS, len(out)), True
+    capacity = min(_BLOCK_ROWS, len(out))
+    is_finite = True
     size = capacity * (layout[-1, VALUES] + layout[-1, STRIDE])
     values = aligned_zeros(size + capacity * layout[-1, STRIDE], parameters.dtype)
     sums = values[size:]
@@ -114,7 +120,7 @@ def predict(
     """`predict_rows` on as many threads as the work is worth."""
     rows = (frozen(np.empty((0, 0))), X) if isinstance(X, CsrRows) else (frozen(X), None)
     if isinstance(X, CsrRows):
-        layout = without_input_level(layout)
+        layout = without_input_layer(layout)
     work = parameters.size + 1000
     block = _BLOCK_ROWS * max(1, min(32, 200_000 // work))
     return all(run_blocks(predict_rows, (*rows, scaling, layout, parameters, out), len(out), block, work, n_threads))

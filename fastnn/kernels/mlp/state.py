@@ -8,7 +8,7 @@ from ..jit import inlined
 
 # A *slab* is this many rows of a layer's matrix, or its row of biases. The columns of the table of slabs:
 SLAB_ROWS = 24
-LEVEL, FIRST_ROW, N_ROWS, TASK = range(4)
+LAYER, FIRST_ROW, N_ROWS, TASK = range(4)
 
 
 class Examples(NamedTuple):

@@ -24,7 +24,7 @@ from .layout import STRIDE, WEIGHTS, WIDTH
 from .losses import CROSS_ENTROPY, elementwise_loss, softmax_loss
 from .passes import Block, backward, forward, span
 from .solvers import LOSS, Rates, Solver, step_rates
-from .state import LEVEL, TASK, Chunk, Examples, State, chunk_of
+from .state import LAYER, TASK, Chunk, Examples, State, chunk_of
 
 
 class _Scratch(NamedTuple):
@@ -116,7 +116,7 @@ def _update_slabs(
     for slab in range(len(state.slabs)):
         if state.slabs[slab, TASK] != task:
             continue
-        is_scattered = sparse is not None and state.slabs[slab, LEVEL] == 1 and not is_bias(state, slab)
+        is_scattered = sparse is not None and state.slabs[slab, LAYER] == 1 and not is_bias(state, slab)
         if len(state.shards):
             add_shards(state, slab, n_shards, gradient)
         elif not is_scattered:

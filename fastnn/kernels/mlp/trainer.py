@@ -8,10 +8,10 @@ import numpy as np
 from ..arrays import CsrRows, aligned_zeros, frozen, padded_zeros
 from ..phases import task_board
 from ..threads import WORK_PER_CALL, run_together
-from .layout import ACTIVATION, STRIDE, VALUES, WIDTH, n_padded_parameters, without_input_level
+from .layout import ACTIVATION, STRIDE, VALUES, WIDTH, n_padded_parameters, without_input_layer
 from .losses import KernelLoss, checked_loss
 from .solvers import GRADIENT, LOSS, Solver
-from .state import LEVEL, N_ROWS, SLAB_ROWS, TASK, Examples, State
+from .state import LAYER, N_ROWS, SLAB_ROWS, TASK, Examples, State
 from .steps import train_chunks
 
 _MAX_CHUNK_ROWS = 768
@@ -32,7 +32,7 @@ def _slabs(layout: np.ndarray, n_tasks: int) -> np.ndarray:
         rows.append((layer, fan_in, 1, 0))  # The biases.
     slabs = np.array(rows, np.intp)
     if n_tasks > 1:
-        costs = slabs[:, N_ROWS] * layout[slabs[:, LEVEL], STRIDE]
+        costs = slabs[:, N_ROWS] * layout[slabs[:, LAYER], STRIDE]
         loads = np.zeros(n_tasks)
         for slab in np.argsort(-costs, kind="stable"):
             task = loads.argmin()
@@ -94,7 +94,7 @@ class Trainer:
         self.n_threads = max(1, min(n_threads, n_shards or int(worthwhile_threads)))
 
         if self._sparse is not None:
-            layout = without_input_level(layout)
+            layout = without_input_layer(layout)
         n_values = capacity * int(layout[-1, VALUES] + layout[-1, STRIDE])
         slabs = _slabs(layout, self.n_threads)
         # A thread holds one matrix at a time: a slab's gradient, or the transpose of a layer after the first.
@@ -129,7 +129,7 @@ class Trainer:
         losses, penalties = self.run_epochs(order[None], solver, steps, seed)
         return losses[0], penalties[0]
 
-    def most_epochs(self, n_rows: int) -> int:
+    def max_epochs(self, n_rows: int) -> int:
         """How many epochs of this length `run_epochs` takes at once."""
         return max(1, min(_MAX_EPOCHS, int(_WORK_PER_GROUP * self._state.capacity / (n_rows * self._chunk_work))))
 

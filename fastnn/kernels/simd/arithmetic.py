@@ -92,7 +92,8 @@ def lane_numbers(call: Call) -> Grid:
 @primitive(lambda mask: types.uint64)
 def mask_bits(call: Call) -> ir.Value:
     """A one-row mask as an integer, with the first lane in the lowest bit."""
-    builder, word = call.builder, ir.IntType(64)
+    builder = call.builder
+    word = ir.IntType(64)
     parts = [
         builder.shl(builder.zext(builder.bitcast(p.value, ir.IntType(p.count)), word), word(i * p.count))
         for i, p in enumerate(call.grid(0)[0])
@@ -103,7 +104,9 @@ def mask_bits(call: Call) -> ir.Value:
 @primitive(lambda like, bits: like.but(dtype=types.boolean, rows=1))
 def bits_mask(call: Call) -> Grid:
     """The inverse of `mask_bits`: a mask as wide as `like`."""
-    builder, lanes, word = call.builder, call.result.lanes, call.scalar(1, types.uint64)
+    builder = call.builder
+    lanes = call.result.lanes
+    word = call.scalar(1, types.uint64)
     parts = (
         builder.trunc(builder.lshr(word, word.type(i * lanes)), ir.IntType(lanes)) for i in range(call.result.vectors)
     )

@@ -19,8 +19,10 @@ class Lanes:
     """One vector, while a kernel is being compiled. Integers are signed, but shift right as unsigned."""
 
     def __init__(self, builder: ir.IRBuilder, value: ir.Value) -> None:
-        self.builder, self.value = builder, value
-        self.count, self.element = value.type.count, value.type.element
+        self.builder = builder
+        self.value = value
+        self.count = value.type.count
+        self.element = value.type.element
         self.is_float = not isinstance(self.element, ir.IntType)
         self.bits = (32 if self.element == ir.FloatType() else 64) if self.is_float else self.element.width
 

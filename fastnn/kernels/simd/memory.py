@@ -35,7 +35,8 @@ class Memory:
     def __init__(self, call: Call, array_type: types.Array, array: ir.Value) -> None:
         if array_type.layout != "C":
             raise TypingError(f"Vector loads and stores need a C-contiguous array, not {array_type}.")
-        self.call, self.builder = call, call.builder
+        self.call = call
+        self.builder = call.builder
         self.array = call.context.make_array(array_type)(call.context, call.builder, array)
         self.base = self.array.data  # What offsets count from.
         self.element = call.context.get_data_type(array_type.dtype)
@@ -71,7 +72,8 @@ class Memory:
         self.builder.store(vector.value, self._vector_address(offset, vector.count), align=self.alignment)
 
     def _masked(self, offset: ir.Value, lanes: int, count: ir.Value, stored: Lanes | None) -> ir.Value:
-        builder, vector = self.builder, ir.VectorType(self.element, lanes)
+        builder = self.builder
+        vector = ir.VectorType(self.element, lanes)
         count = builder.select(builder.icmp_signed("<", count, INTP(lanes)), count, INTP(lanes))
         counts = Lanes.splat(builder, builder.trunc(count, ir.IntType(32)), lanes)
         operands = [
@@ -80,9 +82,13 @@ class Memory:
             (counts > list(range(lanes))).value,
         ]
         if stored is None:
-            name, result, operands = "load", vector, [*operands, vector(None)]
+            name = "load"
+            result = vector
+            operands = [*operands, vector(None)]
         else:
-            name, result, operands = "store", ir.VoidType(), [stored.value, *operands]
+            name = "store"
+            result = ir.VoidType()
+            operands = [stored.value, *operands]
         kind = ir.FunctionType(result, [operand.type for operand in operands])
         name = f"llvm.masked.{name}.{type_suffix(vector)}.p0"
         return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), operands)
@@ -164,7 +170,9 @@ def store_rows(call: Call) -> None:
 @primitive(lambda like, array, offset, count: like.but(dtype=array.dtype, rows=1))
 def load_part(call: Call) -> Grid:
     """One row of vectors, of which at most the first `count` lanes are read. The others are zero."""
-    memory, builder, lanes = Memory.at(call, 1), call.builder, call.result.lanes
+    memory = Memory.at(call, 1)
+    builder = call.builder
+    lanes = call.result.lanes
     skips = [INTP(i * lanes) for i in range(call.result.vectors)]
     return [[memory.read_part(builder.add(call.scalar(2), s), lanes, builder.sub(call.scalar(3), s)) for s in skips]]
 
@@ -179,7 +187,8 @@ def store_part(call: Call) -> None:
 @primitive(lambda like, array, offset, step: like.but(dtype=array.dtype, vectors=1))
 def load_column(call: Call) -> Grid:
     """Numbers that lie `step` apart, each repeated along its row."""
-    memory, tile = Memory.at(call, 1), call.result
+    memory = Memory.at(call, 1)
+    tile = call.result
     offsets = row_offsets(call.builder, tile.rows, call.scalar(2), call.scalar(3), INTP(tile.rows))
     return [[memory.read_repeated(offset, tile.lanes)] for offset in offsets]
 
@@ -187,7 +196,8 @@ def load_column(call: Call) -> Grid:
 @primitive(lambda like, array, offset, step, n_rows, n_columns: like.but(dtype=array.dtype, rows=like.lanes))
 def load_square(call: Call) -> Grid:
     """As many rows as a vector has lanes. Rows past `n_rows` repeat the last; columns past `n_columns` are 0."""
-    memory, lanes = Memory.at(call, 1), call.result.lanes
+    memory = Memory.at(call, 1)
+    lanes = call.result.lanes
     offsets = row_offsets(call.builder, lanes, call.scalar(2), call.scalar(3), call.scalar(4))
     return [[memory.read_part(offset, lanes, call.scalar(5))] for offset in offsets]
 
@@ -195,7 +205,8 @@ def load_square(call: Call) -> Grid:
 @primitive(lambda square: square)
 def transpose(call: Call) -> Grid:
     """Swap the rows and columns of a square tile."""
-    rows, size = [row[0] for row in call.grid(0)], call.result.lanes
+    rows = [row[0] for row in call.grid(0)]
+    size = call.result.lanes
     half = size // 2
     zipped = [lane // 2 + lane % 2 * size for lane in range(size)]
     for _ in range(half.bit_length()):
@@ -210,7 +221,8 @@ def transpose(call: Call) -> Grid:
 @primitive(lambda array, offset: types.void)
 def prefetch(call: Call) -> None:
     """Ask for the cache line that holds an element. The offset may lie outside the array."""
-    builder, word = call.builder, ir.IntType(32)
+    builder = call.builder
+    word = ir.IntType(32)
     pointer = builder.bitcast(builder.gep(Memory.at(call, 0).array.data, [call.scalar(1)]), cgutils.voidptr_t)
     kind = ir.FunctionType(ir.VoidType(), [pointer.type, word, word, word])
     function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
@@ -220,7 +232,9 @@ def prefetch(call: Call) -> None:
 @primitive(lambda array: types.Array(array.dtype, 1, "C"))
 def flat(call: Call) -> ir.Value:
     """A one-dimensional alias, whose type is the same for any shape, read-only or not: callees compile once."""
-    context, builder, source = call.context, call.builder, Memory.at(call, 0).array
+    context = call.context
+    builder = call.builder
+    source = Memory.at(call, 0).array
     alias = context.make_array(call.result)(context, builder)
     sizes = {"shape": [source.nitems], "strides": [source.itemsize], "itemsize": source.itemsize}
     context.populate_array(alias, data=source.data, meminfo=source.meminfo, **sizes)

@@ -17,7 +17,8 @@ UNPAIRED, PAIRED_STEPS, PAIRED_ROWS = range(3)
 
 def _operand(call: Call, position: int) -> tuple:
     """A tuple of an array and integers, as its `Memory` and those integers."""
-    kinds, values = call.types[position], cgutils.unpack_tuple(call.builder, call.values[position])
+    kinds = call.types[position]
+    values = cgutils.unpack_tuple(call.builder, call.values[position])
     integers = (call.context.cast(call.builder, values[i], kinds[i], types.intp) for i in range(1, len(values)))
     return Memory(call, kinds[0], values[0]), *integers
 
@@ -35,7 +36,8 @@ def tile_loop(add_term: Callable[[Lanes, Lanes, Lanes], Lanes], pairing: int = U
     """
 
     def emit(call: Call) -> Grid:
-        builder, tile = call.builder, call.result
+        builder = call.builder
+        tile = call.result
         left, left_start, row_step, left_step, n_rows = _operand(call, 1)
         right, right_start, right_step = _operand(call, 2)
         rows = row_offsets(builder, tile.rows, INTP(0), row_step, n_rows)

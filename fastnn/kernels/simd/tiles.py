@@ -22,7 +22,10 @@ class Tile(types.Type):
     """`rows` rows of `vectors` vectors of `lanes` numbers. A plain vector is a tile of one by one."""
 
     def __init__(self, dtype: types.Type, rows: int, vectors: int, lanes: int) -> None:
-        self.dtype, self.rows, self.vectors, self.lanes = dtype, rows, vectors, lanes
+        self.dtype = dtype
+        self.rows = rows
+        self.vectors = vectors
+        self.lanes = lanes
         super().__init__(f"tile({dtype}, {rows}, {vectors}, {lanes})")
 
     def but(self, **changes: types.Type | int) -> "Tile":
@@ -41,8 +44,11 @@ class Call:
     """One call of a primitive, while its code is being emitted. Arguments are given by position."""
 
     def __init__(self, context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: tuple) -> None:
-        self.context, self.builder, self.values = context, builder, values
-        self.types, self.result = signature.args, signature.return_type
+        self.context = context
+        self.builder = builder
+        self.values = values
+        self.types = signature.args
+        self.result = signature.return_type
 
     def scalar(self, position: int, dtype: types.Type = types.intp) -> ir.Value:
         return self.context.cast(self.builder, self.values[position], self.types[position], dtype)
@@ -89,7 +95,8 @@ def primitive(result_type: Callable[..., types.Type]) -> Callable[[Callable], Co
         context = inspect.Parameter("_context", inspect.Parameter.POSITIONAL_OR_KEYWORD)
         parameters = inspect.signature(result_type).parameters.values()
         define.__signature__ = inspect.Signature([context, *parameters])  # type: ignore[attr-defined]
-        define.__name__, define.__doc__ = emit.__name__, emit.__doc__
+        define.__name__ = emit.__name__
+        define.__doc__ = emit.__doc__
         return intrinsic(prefer_literal=True)(define)
 
     return decorate
@@ -118,5 +125,6 @@ def lanewise(function: Callable[..., Lanes]) -> Compiled:
         return map_lanes(function, call)
 
     result_type.__signature__ = inspect.signature(function)  # type: ignore[attr-defined]
-    emit.__name__, emit.__doc__ = function.__name__, function.__doc__
+    emit.__name__ = function.__name__
+    emit.__doc__ = function.__doc__
     return primitive(result_type)(emit)

@@ -29,10 +29,12 @@ def _smooth_directly(
     strengths = aligned_zeros(_BLOCK * stride, np.float64)
     scratch = neighbourhood_scratch(lines, np.float64)
     for start, stop in claims(queue):
-        low, high = n_units, 0
+        low = n_units
+        high = 0
         for unit in range(start, stop):
             first, end = neighbourhood(lines, unit, kind, sigma, 1.0, scratch, strengths, (unit - start) * stride)
-            low, high = min(low, first), max(high, end)
+            low = min(low, first)
+            high = max(high, end)
         multiply(
             (strengths, low, stride, np.intp(1)),
             (flat(table), low * n_columns, n_columns),
@@ -45,8 +47,8 @@ def _smooth_directly(
 
 @lru_cache(maxsize=4)
 def _squared_gaps(grid: Grid, axis: int, shift: float) -> np.ndarray:
-    places = np.arange(grid.shape[axis]) * grid.pitch[axis]
-    return grid.gaps(places[:, None] + shift - places, axis) ** 2
+    positions = np.arange(grid.shape[axis]) * grid.pitch[axis]
+    return grid.gaps(positions[:, None] + shift - positions, axis) ** 2
 
 
 def _gaussian(grid: Grid, axis: int, sigma: float, shift: float = 0.0) -> np.ndarray:
@@ -60,8 +62,8 @@ def _smooth_by_axes(grid: Grid, sigma: float, table: np.ndarray, spare: np.ndarr
         # Each row first gathers the even and the odd rows apart, as they are shifted differently.
         n_rows, length = grid.shape
         across = _gaussian(grid, 0, sigma)[:, None] * (np.arange(n_rows) % 2 == np.arange(2)[:, None])
-        level, left, right = (_gaussian(grid, 1, sigma, shift) for shift in (0, -0.5, 0.5))
-        along = np.array([np.hstack([level, left]), np.hstack([right, level])])
+        unshifted, left, right = (_gaussian(grid, 1, sigma, shift) for shift in (0, -0.5, 0.5))
+        along = np.array([np.hstack([unshifted, left]), np.hstack([right, unshifted])])
         by_rows = (across.reshape(1, -1, n_rows), table.reshape(1, n_rows, -1), spare.reshape(1, 2 * n_rows, -1))
         matmul_into(*by_rows, n_threads)
         matmul_into(along, spare.reshape(n_rows, 2 * length, -1), table.reshape(n_rows, length, -1), n_threads)
@@ -77,11 +79,13 @@ def _smooth_by_axes(grid: Grid, sigma: float, table: np.ndarray, spare: np.ndarr
 def _divide(
     queue: np.ndarray, table: np.ndarray, counts: int, by_column: bool, bounds: np.ndarray, codebook: np.ndarray
 ) -> None:
-    like, n_columns = zeros(table, 1, 1), codebook.shape[1]
+    like = zeros(table, 1, 1)
+    n_columns = codebook.shape[1]
     for start, stop in claims(queue):
         for unit in range(start, stop):
             for k in range(0, n_columns, width(like)):
-                left, at = n_columns - k, unit * table.shape[1]
+                left = n_columns - k
+                at = unit * table.shape[1]
                 count = load(like, table, at + counts + k * by_column)
                 mean = maximum(load(like, table, at + k) / count, load_part(like, bounds, k, left))
                 mean = minimum(mean, load_part(like, bounds, n_columns + k, left))
@@ -107,7 +111,8 @@ class BatchRule:
 
     def update(self, codebook: np.ndarray, sigma: float) -> None:
         """Move a C-contiguous float64 codebook in place, and clear the sums."""
-        sums, n_units = self.sums, len(codebook)
+        sums = self.sums
+        n_units = len(codebook)
         if self._by_axes:
             smoothed = _smooth_by_axes(self.grid, sigma, sums.table, self._spare, self.n_threads)
         else:

@@ -25,7 +25,8 @@ def _pick(
         store(gaps, products, dots + first)
         closer = mask_bits((gaps < distances[row, -1]) & (lane_numbers(like) < n_units - first))
         while closer:
-            unit, closer = first + lowest_bit(closer), closer & (closer - np.uint64(1))
+            unit = first + lowest_bit(closer)
+            closer = closer & (closer - np.uint64(1))
             offer(winners, distances, row, unit, products[dots + unit])
 
 
@@ -34,7 +35,8 @@ def _search(
     queue: np.ndarray, rows: np.ndarray, columns: np.ndarray, n_units: int, winners: np.ndarray, distances: np.ndarray
 ) -> None:
     """`rows` stacks the values and the marks of observed cells; `columns` the transposed units and their squares."""
-    (_, n_rows, depth), stride = rows.shape, columns.shape[2]
+    _, n_rows, depth = rows.shape
+    stride = columns.shape[2]
     products = aligned_zeros(2 * _BLOCK * stride, np.float64)
     for start, stop in claims(queue):
         for part in range(2):
@@ -42,8 +44,8 @@ def _search(
             right = (flat(columns), part * depth * stride, stride)
             out = (products, part * _BLOCK * stride, stride)
             multiply(left, right, out, (stop - start, stride, depth), np.intp(PLAIN), (products, start))
-        for place in range(stop - start):
-            _pick(products, place * stride, (_BLOCK + place) * stride, n_units, start + place, winners, distances)
+        for index in range(stop - start):
+            _pick(products, index * stride, (_BLOCK + index) * stride, n_units, start + index, winners, distances)
 
 
 def search_observed_cosines(

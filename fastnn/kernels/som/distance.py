@@ -94,17 +94,21 @@ def raw_distance(X: np.ndarray, row: int, codebook: np.ndarray, unit: int, n_col
 @inlined
 def forget(winners: np.ndarray, distances: np.ndarray, row: int) -> None:
     for rank in range(winners.shape[1]):
-        winners[row, rank], distances[row, rank] = NO_UNIT, np.inf
+        winners[row, rank] = NO_UNIT
+        distances[row, rank] = np.inf
 
 
 @inlined
 def offer(winners: np.ndarray, distances: np.ndarray, row: int, unit: int, distance: float) -> None:
     """Put a unit among a row's best if it belongs there. Ties go to the lowest unit."""
     for rank in range(winners.shape[1]):
-        held, held_distance = winners[row, rank], distances[row, rank]
+        held = winners[row, rank]
+        held_distance = distances[row, rank]
         if distance < held_distance or (distance == held_distance and unit < held):
-            winners[row, rank], distances[row, rank] = unit, distance
-            unit, distance = held, held_distance
+            winners[row, rank] = unit
+            distances[row, rank] = distance
+            unit = held
+            distance = held_distance
 
 
 @inlined

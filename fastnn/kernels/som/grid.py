@@ -67,7 +67,8 @@ class Grid:
 
     @cached_property
     def lines(self) -> Lines:
-        length, n_lines = self.shape[-1], self.n_units // self.shape[-1]
+        length = self.shape[-1]
+        n_lines = self.n_units // self.shape[-1]
         starts = np.zeros((len(self.shape) - 1, round_up(n_lines, MAX_LANES)))
         starts[:, :n_lines] = self.positions[::length, :-1].T
         return Lines(starts, self.periods, n_lines, length, self.hexagonal / 2)

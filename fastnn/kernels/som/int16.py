@@ -14,9 +14,12 @@ from ..jit import inlined, kernel
 from ..simd import Vectors, convert, floor, load, sqrt, store, where, width, zero_row
 from ..simd.processor import IS_X86
 
-_LENGTH, _LARGEST_INT16 = 32_000, 32_767
+_LENGTH = 32_000
+_LARGEST_INT16 = 32_767
 # Below these, rounding the rows and the table costs more than it saves.
-MIN_DEPTH, MIN_UNITS, MIN_ROWS = 24, 128, 1000
+MIN_DEPTH = 24
+MIN_UNITS = 128
+MIN_ROWS = 1000
 
 
 class Int16Factors(NamedTuple):

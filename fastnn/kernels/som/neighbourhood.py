@@ -13,7 +13,8 @@ GAUSSIAN, CUT_GAUSSIAN, BUBBLE = range(3)
 NEIGHBOURHOODS = {"gaussian": GAUSSIAN, "cut_gaussian": CUT_GAUSSIAN, "bubble": BUBBLE}
 
 # Factors below e to this are zero, which keeps their products clear of the denormals: in float64, and in float32.
-MIN_EXPONENT, _MIN_FLOAT32_EXPONENT = -230.0, -30.0
+MIN_EXPONENT = -230.0
+_MIN_FLOAT32_EXPONENT = -30.0
 
 
 @register_jitable
@@ -44,8 +45,10 @@ def neighbourhood(
     Returns the range of units outside which h is zero. A Gaussian is the product of a factor across the lines and
     one along them, so few exponentials are needed.
     """
-    like, length = zeros(out, 1, 1), lines.length
-    zero, lanes = convert(like, np.float64), width(like)
+    like = zeros(out, 1, 1)
+    length = lines.length
+    zero = convert(like, np.float64)
+    lanes = width(like)
     own_line = winner // length
     decay = 0.0 if kind == BUBBLE else -0.5 / max(sigma * sigma, 1e-200)
     reach = np.inf if kind == GAUSSIAN else sigma * sigma * (1 + (1e-9 if out.itemsize == 8 else 1e-6))
@@ -62,17 +65,20 @@ def neighbourhood(
     odd = 1 if lines.odd_shift else 0
     for parity in range(odd + 1):
         origin = winner - own_line * length + lines.odd_shift * ((own_line & 1) - parity)
-        for place in range(0, length, lanes):
-            squared = _squared_gap(lane_numbers(zero) + (place - origin), lines.periods[-1])
-            _store_factor(squared, decay, scratch, n_across + parity * n_along + place)
+        for index in range(0, length, lanes):
+            squared = _squared_gap(lane_numbers(zero) + (index - origin), lines.periods[-1])
+            _store_factor(squared, decay, scratch, n_across + parity * n_along + index)
 
-    first_line, last_line = own_line, own_line
+    first_line = own_line
+    last_line = own_line
     for line in range(lines.n_lines):
         along = n_across + (line & odd) * n_along
-        factor, spare = peak * scratch[factors + line], reach - scratch[line]
-        for place in range(0, length, lanes):
-            strength = factor * load(like, scratch, factors + along + place)
-            store(where(load(like, scratch, along + place) <= spare, strength, 0), out, at + line * length + place)
+        factor = peak * scratch[factors + line]
+        spare = reach - scratch[line]
+        for index in range(0, length, lanes):
+            strength = factor * load(like, scratch, factors + along + index)
+            store(where(load(like, scratch, along + index) <= spare, strength, 0), out, at + line * length + index)
         if spare >= 0 and factor > 0:
-            first_line, last_line = min(first_line, line), line
+            first_line = min(first_line, line)
+            last_line = line
     return first_line * length, (last_line + 1) * length

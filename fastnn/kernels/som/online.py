@@ -208,7 +208,8 @@ class OnlineRule:
 
     def train(self, X: np.ndarray, order: np.ndarray, weights: np.ndarray | None = None) -> None:
         """Learn from the rows of X that `order` lists."""
-        X, weights = frozen(X), frozen(np.empty(0) if weights is None else weights, np.float64)
+        X = frozen(X)
+        weights = frozen(np.empty(0) if weights is None else weights, np.float64)
         per_call = max(1, int(WORK_PER_CALL / (8 * self._strips.size + 10_000)))
         for start in range(0, len(order), per_call):
             rows = frozen(order[start : start + per_call], np.intp)

@@ -22,10 +22,12 @@ from .subspace import leading_directions
 
 ROUNDING = 2.0**-24
 # More than underflow can take from a key, and the key of the units that pad the last group.
-TINY, NEVER = 1e-30, 1e37
+TINY = 1e-30
+NEVER = 1e37
 N_SAMPLE_ROWS = 32
 # Units are stored in groups, and their features padded to a multiple of `K_BLOCK`.
-GROUP, K_BLOCK = 16, max(1, VECTOR_BYTES // 16)
+GROUP = 16
+K_BLOCK = max(1, VECTOR_BYTES // 16)
 # Long sums are taken in chunks of this many columns, which tightens the bound on their rounding.
 CHUNK = 64
 _MAX_DIRECTIONS = 48
@@ -62,7 +64,8 @@ def _centre(
     out: np.ndarray,
     sizes: np.ndarray,
 ) -> None:
-    zero, n_columns = zeros(points, 1, 1), points.shape[1]
+    zero = zeros(points, 1, 1)
+    n_columns = points.shape[1]
     for start, stop in claims(queue):
         for row in range(start, stop):
             size = zero
@@ -78,7 +81,8 @@ def centred(
     points: np.ndarray, centre: np.ndarray, gain: float, metric: int, n_threads: int = 1
 ) -> tuple[np.ndarray, np.ndarray]:
     """Centred and scaled points in padded rows, and their sizes: raw distances from the centre."""
-    out, sizes = padded_zeros(len(points), points.shape[1], np.float64), np.empty(len(points))
+    out = padded_zeros(len(points), points.shape[1], np.float64)
+    sizes = np.empty(len(points))
     power = 1 if metric == MANHATTAN else 2
     arguments = (frozen(points, np.float64), frozen(centre, np.float64), gain, power, out, sizes)
     run_blocks(_centre, arguments, len(points), 64, 30 * points.shape[1], n_threads)
@@ -104,9 +108,11 @@ def _count_survivors(
     """
     zero = zero_row(counts, N_SAMPLE_ROWS)
     for unit in range(len(units)):
-        key, left = zero + sizes[unit] - load(zero, limits, 0), sizes[unit]
+        key = zero + sizes[unit] - load(zero, limits, 0)
+        left = sizes[unit]
         for rank in range(len(counts)):
-            at, rounding = rank * N_SAMPLE_ROWS, errors[rank] * sizes[unit]
+            at = rank * N_SAMPLE_ROWS
+            rounding = errors[rank] * sizes[unit]
             key -= 2 * units[unit, rank] * load(zero, rows, at)
             left -= units[unit, rank] * units[unit, rank]
             outside = 2 * np.sqrt(max(left, 0.0)) * load(zero, rows, counts.size + at)
@@ -124,7 +130,8 @@ def _cheapest_rank(
     n_threads: int,
 ) -> int:
     """How many directions make the search of rows like these cheapest; 0 if the full table does."""
-    (n_units, n_columns), ranks = units.shape, np.arange(1, len(basis) + 1)
+    n_units, n_columns = units.shape
+    ranks = np.arange(1, len(basis) + 1)
     errors = _projection_error(n_columns, ranks)
     keys = sizes[:, None] - 2 * matmul(units, rows.T, n_threads)
     # A row that a unit started on would make any rank look enough, so it counts with its next unit.
@@ -136,7 +143,8 @@ def _cheapest_rank(
     _count_survivors(coordinates, sizes, errors, samples, limits.astype(np.float32), counts)
 
     # Costs are in multiply-adds a row. Keeping the smallest key is worth about one for each unit.
-    unsettled, measuring = (counts > 1).mean(axis=1), 20 * n_columns + GROUP * 2 * ranks + 2500
+    unsettled = (counts > 1).mean(axis=1)
+    measuring = 20 * n_columns + GROUP * 2 * ranks + 2500
     costs = n_columns * round_up(ranks, 8) + n_units * (ranks + 2)
     costs = costs + measuring * (np.maximum(counts.mean(axis=1) - 1, 0) + 2 * unsettled)
     return int(costs.argmin()) + 1 if costs.min() < n_units * (n_columns + 1) else 0
@@ -158,7 +166,8 @@ def _project(
 
 def _typical(units: np.ndarray) -> np.ndarray:
     """The units without any far ones, which would draw the centre from the rest."""
-    middle, some_columns = len(units) // 2, units[:, :: units.shape[1] // 256 + 1]
+    middle = len(units) // 2
+    some_columns = units[:, :: units.shape[1] // 256 + 1]
     gaps = abs(some_columns - np.sort(some_columns, axis=0)[middle]).max(axis=1)
     return units[gaps <= 8 * np.sort(gaps)[middle]]
 
@@ -173,7 +182,8 @@ def _in_groups(values: np.ndarray, filler: float) -> np.ndarray:
 def _group(queue: np.ndarray, features: np.ndarray, depth: int, multiplier: int, factors: np.ndarray) -> None:
     for start, stop in claims(queue):
         for group in range(start, stop):
-            units, own = features[group * GROUP : (group + 1) * GROUP], factors[group]
+            units = features[group * GROUP : (group + 1) * GROUP]
+            own = factors[group]
             for k in range(np.uintp(depth)):
                 for unit in range(np.uintp(len(units))):
                     own[k, unit] = multiplier * units[unit, k]
@@ -222,16 +232,19 @@ def build_screen(
         units, sizes = centred(codebook, centre, gain, metric, n_threads)
 
     marks_missing = has_missing and metric != MANHATTAN
-    basis, residual = np.empty((0, units.shape[1])), np.zeros(n_units)
+    basis = np.empty((0, units.shape[1]))
+    residual = np.zeros(n_units)
     depth = n_columns * (1 + marks_missing)
-    error, features = ROUNDING * (3 * depth + 48), units
+    error = ROUNDING * (3 * depth + 48)
+    features = units
     if not (1e-30 < gain < 1e30 and error < 0.1):
         return None
     if marks_missing:
         features = np.hstack([units[:, :n_columns], units**2 / 2])
     elif metric != MANHATTAN and _is_worth_projecting(n_rows, n_units, n_columns):
         rows, row_sizes = centred(sample, centre, gain, metric)
-        if len(usable := np.flatnonzero(row_sizes < 1e20)):
+        usable = np.flatnonzero(row_sizes < 1e20)
+        if len(usable):
             usable = np.resize(usable, N_SAMPLE_ROWS)
             worth_trying = round_up(likely_rank * 3 // 2 + 4, 8) if likely_rank else _MAX_DIRECTIONS
             n_directions = min(worth_trying, _MAX_DIRECTIONS, n_columns * 3 // 4, n_units // 4)
@@ -240,7 +253,8 @@ def build_screen(
             error = _projection_error(n_columns, len(basis))
             inside = np.einsum("ij,ij->i", coordinates, coordinates)
             residual = np.sqrt(np.maximum(sizes - inside, 0) + 1e-15 * n_columns * sizes + TINY)
-            features, depth = np.column_stack([coordinates, residual]), len(basis) + 1
+            features = np.column_stack([coordinates, residual])
+            depth = len(basis) + 1
 
     padded_centre = aligned_zeros(padded(n_columns, np.float32), sample.dtype)
     padded_centre[:n_columns] = centre

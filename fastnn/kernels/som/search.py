@@ -47,7 +47,8 @@ from .screen import CHUNK, GROUP, K_BLOCK, NEVER, TINY, Screen
 
 _LANES = VECTOR_BYTES // 4
 # As many sums as the usual tile has, in a shape that divides a group.
-_ROWS, _VECTORS = 2 * TILE_VECTORS, 3
+_ROWS = 2 * TILE_VECTORS
+_VECTORS = 3
 _INT16_ROWS = _ROWS if TILE_VECTORS == 4 else 2  # An integer product needs one more register.
 _GROUP_VECTORS = GROUP // _LANES
 PANEL = _LANES * _VECTORS
@@ -74,14 +75,18 @@ def _gap_term(sums: Lanes, weight: Lanes, value: Lanes) -> Lanes:
     return value.compare("==", value).select(sums + abs(value - weight), sums)
 
 
-_add_gap, _add_gaps = lanewise(_gap_term), tile_loop(_gap_term)
+_add_gap = lanewise(_gap_term)
+_add_gaps = tile_loop(_gap_term)
 
 
 @inlined
 def _fill_panel(X: np.ndarray, start: int, count: int, screen: Screen, panel: _Panel) -> None:
     """Centre, scale and transpose rows, and work out their features and sizes."""
-    columns, n_columns, rank = panel.columns, X.shape[1], len(screen.basis)
-    vector, zero = zeros(columns, 1, 1), zeros(columns, 1, _VECTORS)
+    columns = panel.columns
+    n_columns = X.shape[1]
+    rank = len(screen.basis)
+    vector = zeros(columns, 1, 1)
+    zero = zeros(columns, 1, _VECTORS)
     for lane in range(0, count, _LANES):
         for k in range(0, n_columns, _LANES):
             at = (start + lane) * n_columns + k
@@ -106,7 +111,8 @@ def _fill_panel(X: np.ndarray, start: int, count: int, screen: Screen, panel: _P
     store(size, panel.notes, _SIZE)
 
     if rank:
-        tile, stride = zeros(columns, _ROWS, _VECTORS), screen.basis.shape[1]
+        tile = zeros(columns, _ROWS, _VECTORS)
+        stride = screen.basis.shape[1]
         for first in range(0, n_columns, CHUNK):
             for k in range(0, rank, _ROWS):
                 directions = (screen.basis, k * stride + first, stride, 1, rank - k)
@@ -126,13 +132,15 @@ def _fill_panel(X: np.ndarray, start: int, count: int, screen: Screen, panel: _P
 @inner
 def _scan_int16(int16: Int16Factors, bias: np.ndarray, depth: int, panel: _Panel) -> None:
     """Find each group's smallest key, from integer products."""
-    tile, like, n_pairs = zeros(bias, _INT16_ROWS, _VECTORS), zeros(bias, 1, _VECTORS), int16.pairs.shape[1]
+    tile = zeros(bias, _INT16_ROWS, _VECTORS)
+    like = zeros(bias, 1, _VECTORS)
+    n_pairs = int16.pairs.shape[1]
     store(to_int16(like, panel.features, 0, depth, panel.pairs, 0), panel.notes, _STEP)
     for group in range(len(bias)):
         least = like + NEVER
-        for place in range(0, GROUP, _INT16_ROWS):
-            unit = group * GROUP + place
-            factors = (int16.pairs, group * n_pairs * GROUP + place, 1, GROUP, _INT16_ROWS)
+        for index in range(0, GROUP, _INT16_ROWS):
+            unit = group * GROUP + index
+            factors = (int16.pairs, group * n_pairs * GROUP + index, 1, GROUP, _INT16_ROWS)
             sums = add_product(convert(tile, panel.pairs) - int16.margin, factors, (panel.pairs, 0, PANEL), n_pairs)
             keys = convert(sums, tile) * load(tile, panel.notes, _STEP) * load_column(tile, int16.steps, unit, 1)
             least = minimum(least, smallest_row(keys + load_column(tile, bias, unit, 1)))
@@ -142,9 +150,12 @@ def _scan_int16(int16: Int16Factors, bias: np.ndarray, depth: int, panel: _Panel
 @inlined
 def _scan_groups(X: np.ndarray, start: int, screen: Screen, panel: _Panel, is_manhattan: bool) -> None:
     """The same in float32."""
-    tile, like = zeros(panel.notes, _ROWS, _VECTORS), zeros(panel.notes, 1, _VECTORS)
-    n_groups, stride = len(screen.factors), screen.factors.shape[1] * GROUP
-    ahead, line = (start + PANEL) * X.shape[1], 64 // X.itemsize
+    tile = zeros(panel.notes, _ROWS, _VECTORS)
+    like = zeros(panel.notes, 1, _VECTORS)
+    n_groups = len(screen.factors)
+    stride = screen.factors.shape[1] * GROUP
+    ahead = (start + PANEL) * X.shape[1]
+    line = 64 // X.itemsize
     n_lines = min(24, PANEL * X.shape[1] * X.itemsize // (64 * n_groups) + 1)  # Of the next panel, for each group.
     for group in range(n_groups):
         for _ in range(n_lines):
@@ -165,11 +176,15 @@ def _scan_groups(X: np.ndarray, start: int, screen: Screen, panel: _Panel, is_ma
 @inlined
 def _rank_groups(n_groups: int, panel: _Panel) -> None:
     """Note each row's best group and two smallest minima."""
-    like, notes = zeros(panel.notes, 1, _VECTORS), panel.notes
-    best, first, second = like, like + NEVER, like + NEVER
+    like = zeros(panel.notes, 1, _VECTORS)
+    notes = panel.notes
+    best = like
+    first = like + NEVER
+    second = like + NEVER
     for group in range(n_groups):
         least = load(like, panel.minima, group * PANEL)
-        best, second = where(least < first, group, best), minimum(second, maximum(first, least))
+        best = where(least < first, group, best)
+        second = minimum(second, maximum(first, least))
         first = minimum(first, least)
     store(first, notes, _FIRST)
     store(second, notes, _SECOND)
@@ -179,7 +194,8 @@ def _rank_groups(n_groups: int, panel: _Panel) -> None:
 @inlined
 def _group_keys(screen: Screen, panel: _Panel, lane: int, group: int) -> Vectors:
     """The keys of one group for one row. Several partial sums hide the latency of each."""
-    sums, depth = zeros(panel.notes, K_BLOCK, _GROUP_VECTORS), screen.factors.shape[1]
+    sums = zeros(panel.notes, K_BLOCK, _GROUP_VECTORS)
+    depth = screen.factors.shape[1]
     bias = load(sums, screen.bias, group * GROUP)
     for k in range(0, depth, K_BLOCK):
         factors = load_rows(sums, screen.factors, (group * depth + k) * GROUP, GROUP, K_BLOCK)
@@ -194,9 +210,11 @@ def _group_keys(screen: Screen, panel: _Panel, lane: int, group: int) -> Vectors
 @inlined
 def _settle_clear_rows(start: int, count: int, screen: Screen, panel: _Panel, winners: np.ndarray) -> np.uint64:
     """Write a likely winner for each row, and return the lanes in which it is not certain."""
-    notes, unsettled = panel.notes, np.uint64(0)
+    notes = panel.notes
+    unsettled = np.uint64(0)
     for lane in range(count):
-        group, size = int(notes[_BEST_GROUP + lane]), notes[_SIZE + lane]
+        group = int(notes[_BEST_GROUP + lane])
+        size = notes[_SIZE + lane]
         # The unit that gave the smallest key is at most this far, in the units of the keys.
         limit = notes[_FIRST + lane] + np.float32(2) * screen.error * size + screen.slack[group]
         limit += notes[_RESIDUAL + lane] * screen.spread[group]
@@ -221,16 +239,17 @@ def _measure_group(
     distances: np.ndarray,
 ) -> None:
     """Measure a group's units, best key first, until the rest are ruled out; and tighten the row's limit."""
-    keys, size = _group_keys(screen, panel, lane, group), np.float64(panel.notes[_SIZE + lane])
+    keys = _group_keys(screen, panel, lane, group)
+    size = np.float64(panel.notes[_SIZE + lane])
     is_manhattan = screen.metric == MANHATTAN
     gain = screen.gain if is_manhattan else screen.gain * screen.gain
     origin = screen.error * size + TINY - (0.0 if is_manhattan else size)
     while mask_bits(keys <= panel.notes[_LIMIT + lane]):
-        place = lowest_bit(mask_bits(keys == smallest(keys)))
-        unit = group * GROUP + place
+        index = lowest_bit(mask_bits(keys == smallest(keys)))
+        unit = group * GROUP + index
         offer(winners, distances, row, unit, raw_distance(X, row, screen.codebook, unit, X.shape[1], screen.metric))
         panel.notes[_LIMIT + lane] = min(NEVER / 2, distances[row, -1] * gain + origin)
-        keys = where(lane_numbers(keys) == place, NEVER, keys)
+        keys = where(lane_numbers(keys) == index, NEVER, keys)
 
 
 @inlined
@@ -304,7 +323,8 @@ def search_rows(
 
     With `measure_all`, which several columns need, `distances` gets their raw distances. Otherwise it is scratch space.
     """
-    n_groups, depth = len(screen.factors), screen.factors.shape[1]
+    n_groups = len(screen.factors)
+    depth = screen.factors.shape[1]
     columns = aligned_zeros(max(depth, round_up(X.shape[1], _LANES)) * PANEL, np.float32)
     features = aligned_zeros((depth + _ROWS) * PANEL, np.float32) if len(screen.basis) else columns
     pairs = aligned_zeros(screen.int16.pairs.shape[1] * PANEL, np.int32)

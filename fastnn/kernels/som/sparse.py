@@ -48,7 +48,9 @@ def _term(difference: float, metric: int) -> float:
 
 @inner
 def _raw_distance(X: CsrRows, row: int, unit: int, screen: SparseScreen) -> float:
-    stored, unstored, cells = 0.0, screen.sizes[unit], range(X.indptr[row], X.indptr[row + 1])
+    stored = 0.0
+    unstored = screen.sizes[unit]
+    cells = range(X.indptr[row], X.indptr[row + 1])
     for cell in cells:
         weight = screen.codebook[unit, X.indices[cell]]
         stored += _term(X.data[cell] - weight, screen.metric)
@@ -84,7 +86,8 @@ def _fill_keys(X: CsrRows, row: int, screen: SparseScreen, error: float, keys: n
 def _search_row(
     X: CsrRows, row: int, screen: SparseScreen, keys: np.ndarray, winners: np.ndarray, distances: np.ndarray
 ) -> None:
-    size, like = 0.0, zeros(keys, 1, 4)
+    size = 0.0
+    like = zeros(keys, 1, 4)
     for cell in range(X.indptr[row], X.indptr[row + 1]):
         size += _term(X.data[cell] * screen.gain, screen.metric)
     forget(winners, distances, row)
@@ -99,7 +102,8 @@ def _search_row(
         least = like + np.inf
         for unit in range(0, len(keys), width(like)):
             least = minimum(least, load(like, keys, unit))
-        key, unit = smallest(least), 0
+        key = smallest(least)
+        unit = 0
         if key > distances[row, -1] * _term(screen.gain, screen.metric) + origin:
             return
         while not mask_bits(load(like, keys, unit) == key):
@@ -113,7 +117,7 @@ def _search_row(
 def search_sparse_rows(
     queue: np.ndarray, X: CsrRows, screen: SparseScreen, winners: np.ndarray, distances: np.ndarray
 ) -> None:
-    """Fill `winners` and raw `distances`, a column for each place. The rows must be finite."""
+    """Fill `winners` and raw `distances`, a column for each rank. The rows must be finite."""
     keys = aligned_zeros(len(screen.scaled_sizes), np.float32)
     for start, stop in claims(queue):
         for row in range(start, stop):

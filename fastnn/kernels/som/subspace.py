@@ -12,7 +12,9 @@ from ..simd import load, store, total, width, zeros
 
 @inlined
 def _dot(rows: np.ndarray, first: int, second: int) -> float:
-    many, one, stride = zeros(rows, 1, 4), zeros(rows, 1, 1), rows.shape[1]
+    many = zeros(rows, 1, 4)
+    one = zeros(rows, 1, 1)
+    stride = rows.shape[1]
     bulk = stride - stride % width(many)
     for k in range(0, bulk, width(many)):
         many += load(many, rows, first * stride + k) * load(many, rows, second * stride + k)
@@ -23,7 +25,8 @@ def _dot(rows: np.ndarray, first: int, second: int) -> float:
 
 @inlined
 def _add_multiple(rows: np.ndarray, target: int, keep: float, source: int, factor: float) -> None:
-    like, stride = zeros(rows, 1, 1), rows.shape[1]
+    like = zeros(rows, 1, 1)
+    stride = rows.shape[1]
     for k in range(0, stride, width(like)):
         mixed = keep * load(like, rows, target * stride + k) + factor * load(like, rows, source * stride + k)
         store(mixed, rows, target * stride + k)

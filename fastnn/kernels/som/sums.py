@@ -14,7 +14,8 @@ _WORD = 64
 @inlined
 def _own_rows(winners: np.ndarray, start: int, first: int, stop: int) -> np.uint64:
     """A bit for each of the next rows whose winner is from `first` up to `stop`."""
-    like, own = zeros(winners, 1, 1), np.uint64(0)
+    like = zeros(winners, 1, 1)
+    own = np.uint64(0)
     for lane in range(0, min(_WORD, len(winners) - start), width(like)):
         left = len(winners) - start - lane
         units = load_part(like, winners, start + lane, left)
@@ -26,7 +27,9 @@ def _own_rows(winners: np.ndarray, start: int, first: int, stop: int) -> np.uint
 def _add_row(
     X: np.ndarray, row: int, later: int, weight: float, table: np.ndarray, unit: int, counts: int, by_column: bool
 ) -> None:
-    like, n_columns, start = zeros(table, 1, 1), X.shape[1], unit * table.shape[1]
+    like = zeros(table, 1, 1)
+    n_columns = X.shape[1]
+    start = unit * table.shape[1]
     for k in range(0, n_columns, width(like)):
         prefetch(X, later * n_columns + k)
         x = convert(load_part(like, X, row * n_columns + k, n_columns - k), like)
@@ -52,11 +55,14 @@ def _add_rows(
     for first, stop in claims(queue):
         coming = _own_rows(winners, 0, first, stop)
         for start in range(0, len(X), _WORD):
-            own, coming = coming, _own_rows(winners, start + _WORD, first, stop)
+            own = coming
+            coming = _own_rows(winners, start + _WORD, first, stop)
             ahead = coming
             while own:
-                row, later = start + lowest_bit(own), start + _WORD + lowest_bit(ahead)
-                own, ahead = own & (own - np.uint64(1)), ahead & (ahead - np.uint64(1))
+                row = start + lowest_bit(own)
+                later = start + _WORD + lowest_bit(ahead)
+                own = own & (own - np.uint64(1))
+                ahead = ahead & (ahead - np.uint64(1))
                 weight = weights[row] if len(weights) else 1.0
                 _add_row(X, row, later, weight, table, winners[row], counts, by_column)
 
@@ -68,7 +74,8 @@ def _add_sparse_rows(
     like = zeros(table, 1, 1)
     for first, stop in claims(queue):
         for row in range(len(winners)):
-            unit, weight = winners[row], weights[row] if len(weights) else 1.0
+            unit = winners[row]
+            weight = weights[row] if len(weights) else 1.0
             if first <= unit < stop:
                 for cell in range(X.indptr[row], X.indptr[row + 1]):
                     table[unit, X.indices[cell]] += weight * X.data[cell]
@@ -83,7 +90,8 @@ class UnitSums:
     """
 
     def __init__(self, n_units: int, n_columns: int, by_column: bool = False) -> None:
-        self.n_columns, self.by_column = n_columns, by_column
+        self.n_columns = n_columns
+        self.by_column = by_column
         self.counts_start = padded(n_columns, np.float64)
         self.table = padded_zeros(n_units, self.counts_start + (n_columns if by_column else 1), np.float64)
 
@@ -118,5 +126,6 @@ class UnitSums:
         add_rows, n_cells = (_add_sparse_rows, 8 * len(X.data)) if isinstance(X, CsrRows) else (_add_rows, X.size)
         weights = frozen(np.empty(0) if weights is None else weights, np.float64)
         arguments = (X, frozen(winners, np.intp), weights, self.table, self.counts_start, self.by_column)
-        n_units, work = len(self.table), 12 * n_cells + 200 * len(winners)
+        n_units = len(self.table)
+        work = 12 * n_cells + 200 * len(winners)
         run_blocks(add_rows, arguments, n_units, -(-n_units // n_threads), work / n_units, n_threads)

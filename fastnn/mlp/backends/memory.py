@@ -62,7 +62,7 @@ class MemoryLearner(Learner):
             network, examples, batch_size, hyperparameters.loss, hyperparameters.dropout, n_threads
         )
         self.steps_per_epoch = math.ceil(self.n_rows / batch_size)
-        self.max_epochs_at_once = self._trainer.most_epochs(self.n_rows)
+        self.max_epochs_at_once = self._trainer.max_epochs(self.n_rows)
 
     def run_epochs(self, n_epochs: int, solver: Solver, steps: StepCounts, seed: int) -> list[float]:
         rows = self._examples.used
