@@ -18,7 +18,7 @@ def working_dtype(X: Matrix) -> type:
 
 def is_ready(X: Matrix | None) -> TypeGuard[np.ndarray]:
     """Whether kernels can take X whole, as it is."""
-    return isinstance(X, np.ndarray) and X.dtype == working_dtype(X) and X.flags.c_contiguous
+    return isinstance(X, np.ndarray) and X.flags.c_contiguous and X.dtype == working_dtype(X)
 
 
 def block_rows(n_columns: float, itemsize: int = 8) -> int:

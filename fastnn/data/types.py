@@ -32,4 +32,4 @@ class Matrix(Protocol):
 
 
 def is_sparse(X: object) -> TypeGuard[sparse.csr_array]:
-    return sparse.issparse(X)
+    return type(X) is not np.ndarray and sparse.issparse(X)  # The first test is ten times as fast.

@@ -131,9 +131,13 @@ def map_together(
 
     Only the calling thread hears Ctrl-C, so it works alone until `is_compiled` says that the kernels are.
     """
+    inherited_stops = _stops.get()
+    if len(items) == 1:  # The events would slow a small `partial_fit` by a tenth.
+        check_not_cancelled()
+        with larger_job(*inherited_stops):
+            return [function(items[0])]
     results: list = [None] * len(items)
     queue = iter(range(len(items)))
-    inherited_stops = _stops.get()
     stop = Event()
     caller = get_ident()
     caller_is_done = Event()

@@ -3,6 +3,7 @@
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -53,13 +54,22 @@ def has_stochastic_solver(model: "BaseMLP") -> bool:
     return True
 
 
+@dataclass(frozen=True, slots=True)
+class _DirectCall:
+    """What a prediction of a few plain rows needs, looked up once."""
+
+    n_inputs: int
+    max_rows: int
+    n_outputs: int
+    scaling: np.ndarray
+    networks: Networks
+
+
 class BaseMLP(SavedEstimator, ABC):
     """A multilayer perceptron (MLP). The subclasses store the arguments, and say what the targets mean."""
 
     _state_: FittedMLP
-    # Class defaults, so that the direct path of an unfitted model is simply not taken.
-    _direct_width_ = -1
-    _direct_rows_ = -1
+    _direct_: _DirectCall | None = None
 
     @abstractmethod
     def _fit_target_encoder(self, source: Source, previous: FittedMLP | None) -> TargetEncoder:
@@ -206,8 +216,10 @@ class BaseMLP(SavedEstimator, ABC):
         """Take a fitted state, and set the attributes that follow from it."""
         self._state_ = state
         networks = state.networks
-        self._direct_width_ = networks.widths[0] if state.input_encoder.is_plain else -1
-        self._direct_rows_ = max(1, int(_DIRECT_WORK / networks.parameters.size))
+        encoder = state.input_encoder
+        max_rows = max(1, int(_DIRECT_WORK / networks.parameters.size)) if encoder.is_plain else 0
+        n_outputs = state.target_encoder.n_columns
+        self._direct_ = _DirectCall(networks.widths[0], max_rows, n_outputs, encoder.scaling, networks)
         self.__dict__.update(summarize(networks)._asdict())
 
     def _with_state(self, state: FittedMLP, names: Names, **changed_arguments: object) -> Self:
@@ -241,7 +253,7 @@ class BaseMLP(SavedEstimator, ABC):
         return self._state_.networks
 
     def _set_networks(self, networks: Networks) -> None:
-        self._state_ = self._state_._replace(networks=networks)
+        self._store(self._state_._replace(networks=networks))
 
     @property
     def n_parameters_(self) -> int:
@@ -278,21 +290,18 @@ class BaseMLP(SavedEstimator, ABC):
 
     def _outputs(self, X: TableLike, keeps_float32: bool) -> np.ndarray:
         """A few plain rows, as a server gets them, skip the checks unless the kernel finds fault with them."""
-        is_direct = (
-            type(X) is np.ndarray
-            and X.ndim == 2
-            and X.shape[1] == self._direct_width_
-            and 0 < len(X) <= self._direct_rows_
-            and (X.dtype is _FLOAT32 or X.dtype is _FLOAT64)
-            and X.flags.carray
-        )
-        if is_direct:
-            input_encoder, target_encoder, _, networks = self._state_
-            rows = X.view()
-            rows.setflags(False)  # A keyword would take a tenth longer.
-            outputs = np.empty((len(X), target_encoder.n_columns), X.dtype if keeps_float32 else _FLOAT64)
-            if predict_rows(ALL_ROWS, rows, None, input_encoder.scaling, networks.layout, networks.parameters, outputs):
-                return outputs
+        call = self._direct_
+        if call is not None and type(X) is np.ndarray and X.ndim == 2:
+            n_rows, n_columns = X.shape
+            dtype = X.dtype
+            is_plain = (dtype is _FLOAT32 or dtype is _FLOAT64) and X.flags.carray
+            if is_plain and n_columns == call.n_inputs and 0 < n_rows <= call.max_rows:
+                networks = call.networks
+                rows = X.view()
+                rows.setflags(False)  # type: ignore[call-arg]  # A keyword would take a tenth longer.
+                outputs = np.empty((n_rows, call.n_outputs), dtype if keeps_float32 else _FLOAT64)
+                if predict_rows(ALL_ROWS, rows, None, call.scaling, networks.layout, networks.parameters, outputs):
+                    return outputs
         check_fitted(self)
         table = match_columns(self, X)
         is_float32 = keeps_float32 and table.matrix is not None and table.matrix.dtype == _FLOAT32

@@ -1,6 +1,5 @@
 """The state of one or more networks of the same shape: their parameters, their solvers' moments and their history."""
 
-import copy
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -37,7 +36,8 @@ class History:
     validation_scores: list[float] = field(default_factory=list)
 
     def copy(self) -> "History":
-        return History(**{name: copy.copy(value) for name, value in vars(self).items()})
+        curves = {name: value.copy() for name, value in vars(self).items() if isinstance(value, list)}
+        return History(**vars(self) | curves)  # type: ignore[arg-type]
 
     def restarted(self) -> "History":
         """Without the state of the solver and of the schedule. The curves go on."""

@@ -93,7 +93,7 @@ _FITTED_MLP = Record(
     },
 )
 _FIELDS = COLUMN_FIELDS | {"mlp": Field("_state_", _FITTED_MLP)}
-_DERIVED = (*Summary._fields, "_direct_width_", "_direct_rows_")
+_DERIVED = (*Summary._fields, "_direct_")
 
 CLASSIFIER = ModelSchema("MLPClassifier", _FIELDS, _check_model, _DERIVED, _restore)
 REGRESSOR = ModelSchema("MLPRegressor", _FIELDS, _check_model, _DERIVED, _restore)

@@ -1,6 +1,7 @@
 """The base of every model: its state as plain values, and pickling through that state."""
 
 import inspect
+from functools import cache
 from typing import ClassVar, Self
 
 from sklearn.base import BaseEstimator
@@ -38,8 +39,9 @@ class SavedEstimator(BaseEstimator):
             fitted = attributes.pop(_FITTED_KEY, {})
             state = _state_of(attributes, fitted)
         state = migrate(self._schema.name, state, version)
+        kind: type = type(self)
         # An argument that is newer than the pickle takes its default, as it does from a file.
-        self.__dict__.update(_default_arguments(type(self)) | state["arguments"] | state["extra"])
+        self.__dict__.update(_default_arguments(kind) | state["arguments"] | state["extra"])
         self._schema.load(self, state["fitted"], Loading(is_trusted=True))
 
     def __copy__(self) -> Self:
@@ -49,6 +51,7 @@ class SavedEstimator(BaseEstimator):
         return copy
 
 
+@cache
 def _default_arguments(kind: type) -> State:
     public = next(base for base in kind.__mro__ if "_schema" in vars(base))
     parameters = inspect.signature(public).parameters.values()
