@@ -174,7 +174,7 @@ def test_epochs_that_share_a_call_give_the_same_bits(monkeypatch, options):
         return np.concatenate([*model.coefs_, model.loss_curve_], axis=None)
 
     together = learned()
-    monkeypatch.setattr(Trainer, "most_epochs", lambda *_: 1)
+    monkeypatch.setattr(Trainer, "max_epochs", lambda *_: 1)
     np.testing.assert_array_equal(learned(), together)
 
 

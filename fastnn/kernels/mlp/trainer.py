@@ -22,6 +22,8 @@ _WORK_PER_GROUP = 2e8
 _WORK_PER_THREAD = 4e5
 _ROWS_PER_THREAD = 12
 _ROWS_PER_SHARD = 56
+_NO_WEIGHTS = np.empty(0)
+_LOSS_ONLY = Solver(LOSS)
 
 
 def _slabs(layout: np.ndarray, n_tasks: int) -> np.ndarray:
@@ -155,13 +157,13 @@ class Trainer:
             # A named tuple of steps would compile the kernel a second time.
             arguments = (examples, self._sparse, state, solver, chunks, tuple(steps), seed)
             run_together(train_chunks, self.n_threads, task_board(self.n_threads), *arguments)
-        losses = state.losses[:n_epochs].sum(axis=1) / n_rows
-        penalties = state.penalties.sum(axis=0)[:n_epochs] / n_rows
-        return losses.tolist(), penalties.tolist()
+        losses = state.losses[:n_epochs].sum(axis=1).tolist()
+        penalties = state.penalties.sum(axis=0).tolist()[:n_epochs]
+        return [loss / n_rows for loss in losses], [penalty / n_rows for penalty in penalties]
 
     def _examples(self, orders: np.ndarray) -> Examples:
         n_epochs, n_rows = orders.shape
-        batch_weights = np.empty(0)
+        batch_weights = _NO_WEIGHTS
         if len(self._weights):
             batch_starts = np.arange(0, n_rows, self._batch_size)
             batch_weights = np.add.reduceat(self._weights[orders], batch_starts, axis=1).ravel()
@@ -180,7 +182,7 @@ class Trainer:
 
     def loss(self, order: np.ndarray) -> float:
         """The mean loss, without penalty or dropout. With weights, the batch must hold all the rows."""
-        return self.run_epoch(order, Solver(LOSS))[0]
+        return self.run_epoch(order, _LOSS_ONLY)[0]
 
     def loss_and_gradient(self, order: np.ndarray) -> tuple[float, np.ndarray]:
         """The mean loss of one batch and its gradient, laid out like the parameters, without the penalty."""
