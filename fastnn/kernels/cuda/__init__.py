@@ -1,1 +1,1 @@
-"""The batch map on NVIDIA GPUs. These modules need numba-cuda."""
+"""The batch map on NVIDIA GPUs. The kernels use only plain arrays, `cuda.grid` and local arrays."""

@@ -5,8 +5,6 @@ from numba.cuda.cudadrv import driver, nvvm
 
 from .launch import DeviceArray
 
-MIN_COMPUTE_CAPABILITY = (7, 5)  # Turing has the oldest tensor cores that take our product.
-
 
 def check_gpu(advice: str) -> None:
     """Raise if the kernels cannot run. `cuda.is_available` alone would not say what is missing."""
@@ -17,11 +15,6 @@ def check_gpu(advice: str) -> None:
                 f"Install fastnn's `cuda` extra, which brings it. {advice}"
             )
         raise RuntimeError(f"device='cuda' found no NVIDIA GPU, or no driver for it. {advice}")
-    major, minor = cuda.get_current_device().compute_capability
-    if (major, minor) < MIN_COMPUTE_CAPABILITY:
-        raise RuntimeError(
-            f"device='cuda' needs a GPU of compute capability 7.5 or more, and this one has {major}.{minor}. {advice}"
-        )
 
 
 def gpu_of(array: DeviceArray) -> int:

@@ -7,17 +7,17 @@ from numba import cuda
 
 from ...data.blocks import working_dtype
 from ...data.sources.base import LocalSource, Source
-from ...data.statistics import statistics_from
+from ...data.statistics import column_statistics, statistics_from
 from ...data.tables import Table
 from ...data.types import Matrix, TableLike, VectorLike, is_sparse
+from ...kernels.arrays import LARGEST_VALUE
 from ...kernels.cuda.batch import CardBatchRule
 from ...kernels.cuda.driver import gpu_of
-from ...kernels.cuda.launch import DeviceArray, Stream, to_device, to_host
-from ...kernels.cuda.moments import DeviceMoments
+from ...kernels.cuda.launch import DeviceArray, Stream
 from ...kernels.cuda.rows import DeviceMatrix, Feed
-from ...kernels.cuda.search import CardSearch, Matches, empty_matches, has_missing_cells
+from ...kernels.cuda.search import TOO_LARGE, CardSearch, Room
 from ...kernels.som import COSINE, EUCLIDEAN, distance_for
-from ..curve import TrainingCurve, mean_distance
+from ..curve import TrainingCurve
 from ..problem import Problem
 from ..search import BestUnits, Search
 from ..space import Space
@@ -56,7 +56,7 @@ class CudaDevice(Device):
         self, codebook: np.ndarray, space: Space, n_rows: int, n_threads: int, earlier: Search | None = None
     ) -> Search:
         _check_metric(space.metric)
-        return _CudaSearch(codebook, space, n_threads)
+        return _CudaSearch(codebook, space, n_threads, cuda.stream())
 
     def check_source(self, source: Source) -> None:
         if not isinstance(source, LocalSource):
@@ -90,95 +90,73 @@ def _feed(X: Matrix, stream: Stream, keeps: bool, n_threads: int) -> Feed:
 
 
 class _CudaSearch(Search):
-    def __init__(self, codebook: np.ndarray, space: Space, n_threads: int) -> None:
-        self._space = space
+    def __init__(self, codebook: np.ndarray, space: Space, n_threads: int, stream: Stream) -> None:
         self._n_threads = n_threads
-        self._stream = cuda.stream()
-        self._codebook = to_device(codebook, self._stream)
+        self._stream = stream
+        units = space.place_units(codebook, n_threads)
+        self.on_device = CardSearch(units, 1 / space.scales, space.metric == COSINE, stream, n_threads)
 
     def winners(self, X: Matrix) -> np.ndarray:
-        winners = np.empty((X.shape[0], 1), np.int64)
-        for span, matches in self._matches(X, 1, needs_distances=False):
-            matches.winners.copy_to_host(winners[span], self._stream)
-        self._stream.synchronize()
-        return winners[:, 0]
+        return np.concatenate([best.units[:, 0] for _, best in self.measure_blocks(X)])
 
     def measure_blocks(self, X: Matrix, n_best: int = 1) -> Iterator[tuple[slice, BestUnits]]:
-        for span, matches in self._matches(X, n_best, needs_distances=True):
-            yield span, BestUnits(to_host(matches.winners, self._stream), to_host(matches.distances, self._stream))
-
-    def _matches(self, X: Matrix, n_best: int, needs_distances: bool) -> Iterator[tuple[slice, Matches]]:
         feed = _feed(X, self._stream, False, self._n_threads)
-        out = empty_matches(feed.block_rows, n_best)
-        factors = 1 / self._space.scales
-        is_cosine = self._space.metric == COSINE
-        searches: dict[bool, CardSearch] = {}
-        for span, block in feed:
-            has_missing = has_missing_cells(block, factors, self._stream)
-            if has_missing not in searches:
-                n_units = self._codebook.shape[0]
-                search = CardSearch(feed.block_rows, n_units, factors, is_cosine, has_missing, self._stream)
-                search.set_codebook(self._codebook)
-                searches[has_missing] = search
-            yield span, searches[has_missing](block, out, needs_distances)
+        room = Room(feed.block_rows, n_best)
+        for rows, block in feed:
+            best = BestUnits(*(found.copy_to_host(stream=self._stream) for found in self.on_device(block, room)))
+            self._stream.synchronize()
+            if best.units[:, 0].min() == TOO_LARGE:
+                raise ValueError(f"X contains infinity or a value larger than {LARGEST_VALUE:g}.")
+            yield rows, best
 
 
 class _CudaRows(LoadedRows):
-    """They are sent once if they fit, and their statistics are taken as they arrive."""
+    """They stay on the GPU from epoch to epoch if they fit."""
 
     def __init__(self, source: Source, n_threads: int) -> None:
         assert isinstance(source, LocalSource)
+        X = source.whole.table.numbers()
         weights = source.whole.weights
         self.source = source
         self.n_threads = n_threads
         self.stream = cuda.stream()
-        self.feed = _feed(source.whole.table.numbers(), self.stream, True, n_threads)
-        self._weights = to_device(np.empty(0) if weights is None else weights, self.stream)
-        moments = DeviceMoments((source.shape[0], source.shape[1]), self.stream)
-        for block, block_weights in self.blocks():
-            moments.add(block, block_weights)
-        self.statistics = statistics_from(moments.to_host(), source.name)
-
-    def blocks(self) -> Iterator[tuple[DeviceArray, DeviceArray]]:
-        """Each block and its weights, which are empty if there are none."""
-        for span, block in self.feed:
-            yield block, self._weights[span] if self._weights.size else self._weights
+        self.feed = _feed(X, self.stream, True, n_threads)
+        self.weights = None if weights is None else cuda.to_device(np.array(weights), self.stream)
+        if isinstance(X, DeviceMatrix):
+            self.statistics = statistics_from(X.moments(weights), source.name)
+        else:
+            self.statistics = column_statistics(X, weights, source.name, n_threads=n_threads)
 
     def batch_epochs(self, problem: Problem, codebook: np.ndarray, curve: TrainingCurve) -> BatchEpochs:
         return _CudaBatchEpochs(self, problem, codebook, curve)
 
 
 class _CudaBatchEpochs(BatchEpochs):
-    """Between them the codebook stays on the GPU."""
-
     def __init__(self, rows: _CudaRows, problem: Problem, codebook: np.ndarray, curve: TrainingCurve) -> None:
-        assert isinstance(curve.sample, LocalSource)
-        stream = rows.stream
-        n_rows = rows.feed.block_rows
-        bounds = rows.statistics.bounds
-        has_missing = rows.statistics.has_missing_cells
-        factors = 1 / problem.space.scales
-        is_cosine = problem.space.metric == COSINE
+        statistics = problem.statistics
+        block_rows = rows.feed.block_rows
         self._rows = rows
-        self._codebook = to_device(codebook, stream)
-        self._search = CardSearch(n_rows, len(codebook), factors, is_cosine, has_missing, stream)
-        self._matches = empty_matches(n_rows, 1)
-        self._rule = CardBatchRule(problem.grid, problem.neighbourhood, bounds, has_missing, n_rows, stream)
+        self._space = problem.space
+        self._codebook = codebook
         self._curve = curve
-        sample = np.asarray(curve.sample.whole.table.numbers())
-        self._sample = to_device(sample.astype(working_dtype(sample)), stream)
-        self._sample_matches = empty_matches(len(sample), 1)
-        self._sample_weights = curve.sample.whole.weights
+        self._room = Room(block_rows, 1)
+        self._rule = CardBatchRule(
+            problem.grid,
+            problem.neighbourhood,
+            statistics.bounds,
+            statistics.has_missing_cells,
+            block_rows,
+            rows.stream,
+        )
 
     def run(self, sigma: float) -> None:
-        self._search.set_codebook(self._codebook)
-        sample_matches = self._search(self._sample, self._sample_matches)
-        for block, weights in self._rows.blocks():
-            matches = self._search(block, self._matches, needs_distances=False)
-            self._rule.sums.add(block, matches.winners, weights)
+        rows = self._rows
+        search = _CudaSearch(self._codebook, self._space, rows.n_threads, rows.stream)
+        self._curve.add(search)
+        for span, block in rows.feed:
+            winners, _ = search.on_device(block, self._room)
+            self._rule.add(block, winners, None if rows.weights is None else rows.weights[span])
         self._rule.update(self._codebook, sigma)
-        distances = to_host(sample_matches.distances, self._rows.stream)[:, 0]
-        self._curve.errors.append(mean_distance(distances, self._sample_weights))
 
     def codebook(self) -> np.ndarray:
-        return to_host(self._codebook, self._rows.stream)
+        return self._codebook

@@ -15,14 +15,15 @@ needs_the_extra = pytest.mark.skipif(importlib.util.find_spec("numba_cuda") is N
 def test_the_kernels_on_the_simulator():
     output = run("-m", "pytest", "-qx", "-p", "no:cacheprovider", "-m", "cuda", "tests/cuda", NUMBA_ENABLE_CUDASIM="1")
     assert "passed" in output
-    assert "2 skipped" in output  # Those that need real hardware.
+    assert "skipped" not in output
 
 
 @needs_the_extra
 def test_every_kernel_compiles_to_ptx():
-    lines = dict(line.split(" ", 1) for line in run("-m", "tests.cuda.compiling", "9", "0").splitlines())
-    # The screen must keep its sums in registers, and multiply on the tensor cores.
-    assert re.fullmatch(r"local 0, mma.sync [1-9]\d*, call 0", lines["screen_rows"])
+    lines = dict(line.split(" ", 1) for line in run("-m", "tests.cuda.compiling").splitlines())
+    assert len(lines) == 9
+    # The screen's rows must be in registers, and its arithmetic in float32.
+    assert re.fullmatch(r"local 0, fma.rn.f32 (\d{3}|[6-9]\d), fma.rn.f64 0", lines["screen"])
 
 
 _FAILING_FIT = """
