@@ -9,15 +9,15 @@ from typing import NamedTuple, Self
 import numpy as np
 from sklearn.utils import Tags
 
-from ..data.arguments import check_flag, check_sample_weight, check_threads
+from ..data.arguments import check_flag, check_threads
 from ..data.checkpoints import Checkpoint
 from ..data.encoder import InputEncoder, continued_input_encoder, fit_input_encoder
 from ..data.fitting import all_or_nothing, check_fitted, draw_seed, fixed_seed
 from ..data.sources.base import Part, Source
+from ..data.sources.memory import read_labelled
 from ..data.sources.opening import open_source
 from ..data.tables import Names, match_columns, set_columns
 from ..data.target_encoders import TargetEncoder
-from ..data.targets import read_targets
 from ..data.types import FilePath, Matrix, TableLike, VectorLike
 from ..kernels.mlp import ALL_ROWS, predict_rows
 from ..schema import SavedEstimator
@@ -208,9 +208,7 @@ class BaseMLP(SavedEstimator, ABC):
         return networks
 
     def _read_validation(self, rows: RawRows) -> Part:
-        table = match_columns(self, rows.X)
-        n_rows = table.shape[0]
-        return Part(table, read_targets(self, rows.y, n_rows), check_sample_weight(rows.sample_weight, n_rows))
+        return read_labelled(self, match_columns(self, rows.X), rows.y, rows.sample_weight)
 
     def _store(self, state: FittedMLP) -> None:
         """Take a fitted state, and set the attributes that follow from it."""

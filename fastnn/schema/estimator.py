@@ -7,7 +7,7 @@ from typing import ClassVar, Self
 from sklearn.base import BaseEstimator
 
 from .migrations import VERSION, migrate
-from .records import Loading, ModelSchema, State
+from .records import Loading, ModelSchema, State, model_state
 
 _VERSION_KEY = "_fastnn_version"
 _FITTED_KEY = "_fastnn_fitted"
@@ -37,7 +37,7 @@ class SavedEstimator(BaseEstimator):
             state = attributes
         else:
             fitted = attributes.pop(_FITTED_KEY, {})
-            state = _state_of(attributes, fitted)
+            state = model_state(attributes, fitted)
         state = migrate(self._schema.name, state, version)
         kind: type = type(self)
         # An argument that is newer than the pickle takes its default, as it does from a file.
@@ -62,10 +62,4 @@ def dump_state(model: SavedEstimator) -> State:
     """The arguments, the fitted state, and any extra attributes that scikit-learn, a subclass or the user has set."""
     known = model._schema.attributes | {_VERSION_KEY}
     others = {name: value for name, value in vars(model).items() if name not in known}
-    return _state_of(others, model._schema.dump(model))
-
-
-def _state_of(attributes: State, fitted: State) -> State:
-    arguments = {name: value for name, value in attributes.items() if name == name.strip("_")}
-    extra = {name: value for name, value in attributes.items() if name not in arguments}
-    return {"arguments": arguments, "fitted": fitted, "extra": extra}
+    return model_state(others, model._schema.dump(model))

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from sklearn.base import BaseEstimator
 
-from .records import Plain, State
+from .records import Plain, State, model_state
 
 VERSION = 2
 
@@ -56,14 +56,12 @@ _LOSSES_BY_OUTPUT_1 = {"softmax": "cross_entropy", "logistic": "binary_cross_ent
 def _from_version_1(model_name: str, attributes: State) -> State:
     own = _ATTRIBUTES_1[model_name].split()
     fitted = {name.strip("_"): _plain_1(attributes[name]) for name in own if name in attributes}
-    unknown = {name: value for name, value in attributes.items() if name not in own}
-    arguments = {name: value for name, value in unknown.items() if name == name.strip("_")}
-    extra = {name: value for name, value in unknown.items() if name not in arguments}
+    others = {name: value for name, value in attributes.items() if name not in own}
     if fitted.get("encoder") is not None:
         fitted["encoder"] = _encoder_2(fitted["encoder"])
     if fitted:
-        fitted = _regrouped_2(model_name, fitted, arguments)
-    return {"arguments": arguments, "fitted": fitted, "extra": extra}
+        fitted = _regrouped_2(model_name, fitted, others)
+    return model_state(others, fitted)
 
 
 def _plain_1(value: Plain) -> Plain:

@@ -13,6 +13,13 @@ Plain: TypeAlias = Any
 State: TypeAlias = dict[str, Plain]
 
 
+def model_state(attributes: State, fitted: State) -> State:
+    """A model's state, from its fitted keys and its other attributes. An argument's name has no outer underscore."""
+    arguments = {name: value for name, value in attributes.items() if name == name.strip("_")}
+    extra = {name: value for name, value in attributes.items() if name not in arguments}
+    return {"arguments": arguments, "fitted": fitted, "extra": extra}
+
+
 @dataclass
 class Loading:
     """How carefully to load. A pickle is trusted, since it could run any code anyway; a file is not."""
